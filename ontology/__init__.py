@@ -1,0 +1,1 @@
+"""Classes, properties and the unit table, in Turtle."""

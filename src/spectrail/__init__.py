@@ -1,0 +1,1 @@
+"""Governed chemometrics: spectra in, traceable concentrations out."""

@@ -1,6 +1,6 @@
 """Limits on what one file may hold. Each is far above what a lab's export needs."""
 
-from spectrail.errors import InputError
+from spectrail.errors import LimitError
 
 MAX_FILE_BYTES = 1 << 30  # on disk, and again after decompression
 MAX_CHANNELS = 1_000_000
@@ -16,7 +16,7 @@ def check_size(name: str, *, rows: int, channels: int) -> None:
         (rows * channels, MAX_VALUES, "values"),
     ):
         if count > limit:
-            raise InputError(
+            raise LimitError(
                 f"{name} holds {count:,} {what}; the limit is {limit:,}. "
                 "Export it in smaller parts."
             )
@@ -25,7 +25,7 @@ def check_size(name: str, *, rows: int, channels: int) -> None:
 def check_bytes(name: str, size: int) -> None:
     """Refuse a file, or what it unpacks to, past the limit."""
     if size > MAX_FILE_BYTES:
-        raise InputError(
+        raise LimitError(
             f"{name} is larger than the limit of {MAX_FILE_BYTES >> 20:,} MiB, which also holds "
             "after decompression. Export it in smaller parts."
         )

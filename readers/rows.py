@@ -23,8 +23,12 @@ class ReadOptions:
     timezone: str = "UTC"  # for times written without a zone
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
+    layout: Literal["rows", "columns", "long"] | None = None  # where a table's spectra lie
     id_pattern: str | None = None  # applied to file names
     sheet: str | None = None  # a worksheet, MATLAB variable or OPUS block
+
+
+DEFAULTS = ReadOptions()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -57,6 +61,7 @@ class ReferenceRow:
     method: str | None = None
     uncertainty: float | None = None
     basis: Literal["measured", "nominal"] = "measured"
+    attributes: Mapping[str, str] = field(default_factory=dict)  # a references file's other columns
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

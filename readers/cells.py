@@ -1,0 +1,129 @@
+"""What one cell says: its text, or its number under either decimal mark."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from itertools import islice
+
+from spectrail.errors import InputError
+
+Cell = str | float  # workbooks and data frames hold numbers that need no parsing
+
+_MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "null", "none", "-", "--", "—"}
+_SIGNS = str.maketrans("−–’", "--'")
+_INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
+_NOTATIONS = {
+    mark: re.compile(
+        rf"[+-]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}([{group} '])[0-9]{{3}}(?:\1[0-9]{{3}})*)"
+        rf"(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?"
+    )
+    for mark, group in (".,", ",.")
+}
+_PUNCTUATION = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
+
+
+def text_of(cell: Cell) -> str:
+    """Return a cell as text, without the blanks around it."""
+    if not isinstance(cell, str):
+        return "" if cell != cell else str(cell).removesuffix(".0")
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFC", cell).strip("\ufeff\u200b")
+    return cell.strip().strip("\0 ")
+
+
+def quoted(cell: Cell) -> str:
+    """Return a cell as a message shows it."""
+    text = text_of(cell)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def is_missing(cell: Cell) -> bool:
+    return text_of(cell).lower() in _MISSING
+
+
+def readings(cell: Cell) -> dict[str, float]:
+    """Return the cell's value under each decimal mark that makes a number of it."""
+    if not isinstance(cell, str):
+        return {} if cell != cell else dict.fromkeys(".,", float(cell))
+    text = text_of(cell)
+    if not text.isascii():
+        # Compatibility forms would turn 10² into 102, so only digits and blanks are folded.
+        text = "".join(
+            unicodedata.normalize("NFKC", c) if c.isspace() or "！" <= c <= "～" else c
+            for c in text.translate(_SIGNS)
+        )
+    return {
+        mark: float(text.translate(_PUNCTUATION[mark]))
+        for mark, notation in _NOTATIONS.items()
+        if notation.fullmatch(text)
+    }
+
+
+def is_number(cell: Cell) -> bool:
+    return bool(readings(cell))
+
+
+class Notation:
+    """Reads the numbers of one table. Its other numbers settle what `1.234` or `1,234` means."""
+
+    def __init__(
+        self, cells: Callable[[], Iterable[Cell]], *, stated: str | None, usual: str
+    ) -> None:
+        self._cells = cells
+        self._stated = stated
+        self._usual = usual
+
+    @cached_property
+    def _shown(self) -> set[str]:
+        marked = (
+            readings(cell.lstrip("<>≤≥=± "))
+            for cell in self._cells()
+            if isinstance(cell, str) and ("." in cell or "," in cell)
+        )
+        telling = (found for found in islice(marked, 20_000) if len(found) == 1)
+        return {mark for found in islice(telling, 200) for mark in found}
+
+    @property
+    def mark(self) -> str | None:
+        """The decimal mark that the user stated, or else the only one that the table shows."""
+        return self._stated or (next(iter(self._shown)) if len(self._shown) == 1 else None)
+
+    def is_decimal(self, mark: str) -> bool:
+        return self.mark == mark if self.mark else mark == self._usual and not self._shown
+
+    def read(self, cell: Cell, place: Callable[[], str]) -> float:
+        """Return the cell's number, or NaN for a missing one."""
+        found = readings(cell)
+        if self._stated and found and self._stated not in found:
+            raise InputError(
+                f"{place()}: {quoted(cell)} is not a number with the decimal mark "
+                f"{self._stated!r}. Correct the cell or --decimal."
+            )
+        if len(values := set(found.values())) == 1:
+            return values.pop()
+        if found:
+            if mark := self.mark or (self._usual in str(cell) and not self._shown and self._usual):
+                return found[mark]
+            raise InputError(
+                f"{place()}: {quoted(cell)} is ambiguous: it could be {found['.']:g} or "
+                f"{found[',']:g}. Give the decimal mark with --decimal . or --decimal ,"
+            )
+        if is_missing(cell):
+            return math.nan
+        if _INFINITE.fullmatch(text_of(cell)):
+            return float(text_of(cell))
+        raise InputError(
+            f"{place()}: {quoted(cell)} is not a number. Correct the cell, or leave it empty."
+        )
+
+    def read_finite(self, cell: Cell, place: Callable[[], str]) -> float | None:
+        """Return the cell's number, or None for a missing one."""
+        value = self.read(cell, place)
+        if math.isinf(value):
+            raise InputError(
+                f"{place()}: {quoted(cell)} is not a finite number. "
+                "Correct the cell, or leave it empty."
+            )
+        return None if math.isnan(value) else value

@@ -1,0 +1,174 @@
+"""Opens text, workbooks, Parquet and data frames as grids."""
+
+import io
+import zipfile
+from collections.abc import Iterable
+from datetime import timedelta
+from os import PathLike
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from spectrail.errors import InputError
+from spectrail.readers.cells import Cell, text_of
+from spectrail.readers.delimited import split_text
+from spectrail.readers.grid import Grid
+from spectrail.readers.limits import check_bytes, check_size
+from spectrail.readers.rows import ReadOptions, SourceFile
+from spectrail.readers.sources import decode, read_bytes
+
+_ZIP = b"PK\x03\x04"
+_OLE = b"\xd0\xcf\x11\xe0"
+
+
+class DataFrame(Protocol):
+    """The part of a pandas data frame that readers use."""
+
+    @property
+    def index(self) -> Any: ...
+
+    def items(self) -> Iterable[tuple[Any, Any]]: ...
+
+
+Source = Path | str | DataFrame
+
+
+def load(source: Source) -> tuple[SourceFile | None, bytes | Grid]:
+    """Return a file's bytes, or a data frame's grid."""
+    if isinstance(source, str | PathLike):
+        return read_bytes(Path(source))
+    if not (hasattr(source, "items") and hasattr(source, "index")):
+        raise InputError(f"Expected a path or a pandas data frame, not {type(source).__name__}.")
+    return None, _frame(source)
+
+
+def grids_of(file: SourceFile | None, data: bytes | Grid, options: ReadOptions) -> list[Grid]:
+    """Return the one grid of a table, or those of a workbook's filled sheets."""
+    name = file.name if file else "The data frame"
+    if isinstance(data, Grid):
+        grids = [data]
+    elif data.startswith((_ZIP, _OLE)):
+        grids = _workbook(data, name, options.sheet)
+    elif data.startswith(b"PAR1"):
+        grids = [_parquet(data, name)]
+    else:
+        grids = [split_text(decode(data, name), name)]
+    if not any(grids):
+        raise InputError(f"{name} is empty. Export it again.")
+    return [grid for grid in grids if grid]
+
+
+def _cell(value: object) -> Cell:
+    if type(value) in (str, float, int):
+        return value  # type: ignore[return-value]
+    if isinstance(value, np.integer | np.floating):
+        return value.item()
+    if isinstance(value, timedelta):
+        return value / timedelta(hours=1)
+    return "" if value is None else str(value)
+
+
+def _from_columns(name: str, headers: list[Any], columns: list[list[Cell]]) -> Grid:
+    rows = [[_cell(header) for header in headers], *zip(*columns, strict=True)]
+    return _filled(Grid(name, rows, range(len(rows)), headed=True))
+
+
+def _filled(grid: Grid) -> Grid:
+    return grid.take([i for i in range(len(grid)) if any(map(text_of, grid.cells(i)))])
+
+
+def _frame(frame: DataFrame) -> Grid:
+    pairs = list(frame.items())
+    index = frame.index
+    check_size("The data frame", rows=len(index), channels=len(pairs))
+    for level, label in reversed(list(enumerate(index.names))):
+        values = index.get_level_values(level)
+        if label is not None or values.dtype.kind not in "iu":
+            pairs.insert(0, (label, values))
+    columns = [
+        values.tolist()
+        if isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiu"
+        else [
+            "" if absent else _cell(value)
+            for value, absent in zip(values.tolist(), values.isna(), strict=True)
+        ]
+        for _, values in pairs
+    ]
+    return _from_columns("data frame", [header for header, _ in pairs], columns)
+
+
+def _parquet(data: bytes, name: str) -> Grid:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    try:
+        file = parquet.ParquetFile(pa.BufferReader(data))
+        layout = file.metadata
+        groups = [layout.row_group(i) for i in range(layout.num_row_groups)]
+        check_size(name, rows=layout.num_rows, channels=layout.num_columns)
+        check_bytes(name, sum(group.total_byte_size for group in groups))
+        if nested := [field.name for field in file.schema_arrow if field.type.num_fields]:
+            raise InputError(
+                f"{name}: the column {nested[0]!r} holds lists or records. "
+                "Write one column for each channel, or a long table."
+            )
+        table = file.read()
+        columns = [
+            column.to_pylist()
+            if pa.types.is_floating(column.type) and not column.null_count
+            else list(map(_cell, column.to_pylist()))
+            for column in table.columns
+        ]
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+        raise InputError(
+            f"{name} is a truncated or damaged Parquet file ({error}). Copy it again."
+        ) from error
+    headers = table.column_names
+    if headers and headers[-1] == "__index_level_0__":  # an unnamed pandas index
+        headers, labels = headers[:-1], columns.pop()
+        if any(isinstance(label, str) for label in labels):
+            headers, columns = ["", *headers], [labels, *columns]
+    return _from_columns(name, headers, columns)
+
+
+def _workbook(data: bytes, name: str, wanted: str | None) -> list[Grid]:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        if data.startswith(_ZIP):
+            members = zipfile.ZipFile(io.BytesIO(data)).infolist()
+            check_bytes(name, sum(member.file_size for member in members))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
+        titles = [
+            sheet.name
+            for sheet in book.sheets_metadata
+            if (
+                sheet.name.casefold() == wanted.casefold()
+                if wanted
+                else sheet.visible == SheetVisibleEnum.Visible
+            )
+        ]
+        if wanted and not titles:
+            raise InputError(
+                f"{name} has no sheet {wanted!r}. Its sheets are {', '.join(book.sheet_names)}."
+            )
+        grids = []
+        for title in titles:
+            sheet = book.get_sheet_by_name(title)
+            check_size(name, rows=sheet.height, channels=sheet.width)
+            rows = [list(map(_cell, row)) for row in sheet.to_python()]
+            first = (sheet.start or (0, 0))[0] + 1
+            label = f"{name}, sheet {title}" if len(book.sheet_names) > 1 else name
+            grids.append(_filled(Grid(label, rows, range(first, first + len(rows)))))
+    except InputError:
+        raise
+    except (CalamineError, zipfile.BadZipFile, NotImplementedError, OSError, ValueError) as error:
+        raise InputError(
+            f"{name} is not a workbook that can be opened ({error}). It may be truncated, locked "
+            "by a password, an archive, or another format such as Shimadzu's .spc. "
+            "Copy it again, or export it as CSV."
+        ) from error
+    return grids

@@ -1,0 +1,48 @@
+"""Reads a file or data frame, choosing the reader by content."""
+
+from collections.abc import Callable
+
+from spectrail.errors import InputError, LimitError
+from spectrail.readers.containers import Source, grids_of, load
+from spectrail.readers.grid import Grid
+from spectrail.readers.layouts import spectra_in
+from spectrail.readers.lineage import lineage_in
+from spectrail.readers.naming import named_after_file
+from spectrail.readers.references import references_in
+from spectrail.readers.rows import DEFAULTS, LineageRow, Reading, ReadOptions, ReferenceRow, Row, SpectrumRow
+from spectrail.readers.settling import settled
+
+GridReader = Callable[[Grid, ReadOptions, list[str]], list[Row]]
+
+
+def read_spectra(source: Source, options: ReadOptions = DEFAULTS) -> Reading[SpectrumRow]:
+    """Read the spectra in a table, an instrument's file or a data frame, in file order."""
+    file, data = load(source)
+    rows, notes = _read_one(grids_of(file, data, options), spectra_in, options)
+    if file:
+        rows = named_after_file(rows, file.name, options, give_ids=False)
+    rows = settled(rows, options, notes)
+    return Reading(file, rows, tuple(dict.fromkeys(notes)))
+
+
+def read_references(source: Source, options: ReadOptions = DEFAULTS) -> Reading[ReferenceRow]:
+    """Read the assay results in a wide or long table."""
+    return _read_table(source, references_in, options)
+
+
+def read_lineage(source: Source, options: ReadOptions = DEFAULTS) -> Reading[LineageRow]:
+    """Read a table with the columns id, kind and parent."""
+    return _read_table(source, lineage_in, options)
+
+
+def _read_table(source: Source, reader: GridReader[Row], options: ReadOptions) -> Reading[Row]:
+    file, data = load(source)
+    rows, notes = _read_one(grids_of(file, data, options), reader, options)
+    return Reading(file, rows, tuple(notes))
+
+
+def _read_one(
+    grids: list[Grid], reader: GridReader[Row], options: ReadOptions
+) -> tuple[list[Row], list[str]]:
+    notes: list[str] = []
+    return reader(grids[0], options, notes), notes

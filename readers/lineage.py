@@ -1,0 +1,34 @@
+"""Tables of materials and their parents."""
+
+from spectrail.errors import InputError
+from spectrail.readers.grid import Grid
+from spectrail.readers.headers import LINEAGE_ROLES, assign_roles, listed
+from spectrail.readers.rows import LineageRow, ReadOptions
+from spectrail.readers.table import Table, body_below, find_header_row, places_of
+
+
+def lineage_in(grid: Grid, options: ReadOptions, notes: list[str]) -> list[LineageRow]:
+    """Read a grid with the columns id, kind and parent."""
+    top = find_header_row(grid, LINEAGE_ROLES, options)
+    headers = dict(enumerate(grid.texts(top)))
+    roles = assign_roles(headers, LINEAGE_ROLES, options.columns, grid.name)
+    for role in LINEAGE_ROLES:
+        if role not in roles:
+            raise InputError(
+                f"{grid.name} has no {role} column; its headers are {listed(headers.values())}. "
+                f"Add it, or name it with --column {role}=HEADER."
+            )
+    body = body_below(grid, top, notes)
+    # People leave off the empty parent of a root, but a short last line may be a cut one.
+    body.check_width(len(headers), allow_short=True)
+    if not grid.complete:
+        body[-1:].check_width(len(headers))
+    table = Table(grid.name, headers, body.columns(list(headers)), places_of(body), roles, options)
+    rows = []
+    for place, id, kind, parent, attributes in zip(
+        table.places, *map(table.role, LINEAGE_ROLES), table.attributes(roles.values()), strict=True
+    ):
+        if id is None or kind is None:
+            raise InputError(f"{place} has no {'kind' if id else 'id'}. Fill it in.")
+        rows.append(LineageRow(place=place, id=id, kind=kind, parent=parent, attributes=attributes))
+    return rows

@@ -1,0 +1,120 @@
+"""Tables of assay results, wide or long."""
+
+from dataclasses import replace
+from typing import Any
+
+from spectrail.errors import InputError
+from spectrail.readers.cells import is_missing
+from spectrail.readers.grid import Grid
+from spectrail.readers.headers import (
+    REFERENCE_ROLES,
+    assign_roles,
+    find_header,
+    listed,
+    split_unit,
+)
+from spectrail.readers.results import (
+    DETAILS,
+    ResultColumn,
+    declared_columns,
+    is_result,
+    numeric_columns,
+    read_results,
+)
+from spectrail.readers.rows import ReadOptions, ReferenceRow
+from spectrail.readers.table import Table, body_below, find_header_row, places_of
+
+_HOW_TO_DECLARE = "Write the unit in the header, as in glucose [g/L], or give --reference HEADER=UNIT."
+
+
+def references_in(grid: Grid, options: ReadOptions, notes: list[str]) -> list[ReferenceRow]:
+    """Read a grid's results, row by row."""
+    top = find_header_row(grid, REFERENCE_ROLES, options)
+    headers = dict(enumerate(grid.texts(top)))
+    body = body_below(grid, top, notes)
+    roles = assign_roles(headers, REFERENCE_ROLES, options.columns, grid.name)
+    if not roles.keys() & {"sample", "batch", "time", "date", "hours"}:
+        raise InputError(
+            f"{grid.name} has no column for the sample, batch, time or process hour; its headers "
+            f"are {listed(headers.values())}. Name one with --column sample=HEADER."
+        )
+    body.check_width(len(headers))
+    if not {"analyte", "value"} <= roles.keys():
+        roles = {role: i for role, i in roles.items() if role not in ("analyte", "value")}
+    table = Table(grid.name, headers, body.columns(list(headers)), places_of(body), roles, options)
+    results = [_long_column(table)] if "value" in roles else _wide_columns(table, notes)
+    used = {*roles.values(), *(i for r in results for i in (r.column, *r.details.values()))}
+    notation = body.notation(numeric_columns(table, results), options.decimal)
+    fields: dict[str, list[Any]] = {
+        "id": table.role("reference"),
+        "replicate": table.role("replicate"),
+        "sample": table.role("sample"),
+        "batch": table.role("batch"),
+        "drawn_at": table.times(),
+        "process_hours": table.hours(notation),
+        "measured_at": table.times("measured"),
+        "attributes": table.attributes(used),
+    }
+    shared = [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
+    found = [pair for result in results for pair in read_results(table, result, notation, shared)]
+    rows = [row for _, row in sorted(found, key=lambda pair: pair[0])]
+    if not rows:
+        raise InputError(f"{grid.name} yields no reference: every result cell is empty.")
+    _check_origins(rows)
+    if len(results) > 1:  # one id on a row of several results
+        rows = [replace(row, id=f"{row.id}/{row.analyte}") if row.id else row for row in rows]
+    return rows
+
+
+def _long_column(table: Table) -> ResultColumn:
+    column = table.roles["value"]
+    unit = split_unit(table.headers[column], parentheses=True)[1]
+    for header, stated in table.options.references.items():
+        if find_header(header, table.headers, table.name) != column or unit not in (None, stated):
+            raise InputError(
+                f"{table.name} is a long table, whose results are in {table.headers[column]!r}. "
+                f"Leave out --reference {header}={stated}."
+            )
+        unit = stated
+    if unit is None and "unit" not in table.roles:
+        raise InputError(f"{table.name} has no unit column. Add one. Or: {_HOW_TO_DECLARE}")
+    details = {role: table.roles[role] for role in DETAILS if role in table.roles}
+    return ResultColumn(column, None, unit, details)
+
+
+def _wide_columns(table: Table, notes: list[str]) -> list[ResultColumn]:
+    results = declared_columns(table, parentheses=True)
+    used = {*table.roles.values(), *(i for r in results for i in (r.column, *r.details.values()))}
+    undeclared = [
+        column
+        for column, cells in table.columns.items()
+        if column not in used
+        and table.headers[column]
+        and 0 < sum(map(is_result, cells)) >= sum(not is_missing(cell) for cell in cells) / 2
+    ]
+    if not results and len(undeclared) == 1 and "unit" in table.roles:
+        results = [ResultColumn(undeclared[0], table.headers[undeclared.pop()], None, {})]
+    names = listed(table.headers[column] for column in undeclared)
+    if not results:
+        cause = f"no unit is given for {names}" if names else "no column holds results"
+        raise InputError(f"{table.name} yields no reference: {cause}. {_HOW_TO_DECLARE}")
+    if names:
+        notes.append(f"{table.name}: passed over {names}, for want of a unit. {_HOW_TO_DECLARE}")
+    common = {role: table.roles[role] for role in DETAILS if role in table.roles}
+    for role in ("uncertainty", "qualifier") if len(results) > 1 else ():
+        if role in common:
+            raise InputError(
+                f"{table.name}: {table.headers[common[role]]!r} could belong to any of "
+                f"{len(results)} analytes. Name it like '{results[0].analyte} {role}'."
+            )
+    return [replace(result, details={**common, **result.details}) for result in results]
+
+
+def _check_origins(rows: list[ReferenceRow]) -> None:
+    by_clock = [row for row in rows if not row.sample and row.process_hours is None]
+    for row in by_clock:
+        if not (row.batch or row.drawn_at):
+            raise InputError(
+                f"{row.place} has a result but no sample, batch, time or process hour. "
+                "Fill one in, or remove the row."
+            )

@@ -1,0 +1,186 @@
+"""Assay results in a table's columns: which columns hold them, and what each cell reports."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from spectrail.errors import InputError
+from spectrail.readers.cells import Cell, Notation, is_missing, is_number, quoted, text_of
+from spectrail.readers.headers import REFERENCE_ROLES, find_header, key_of, split_unit
+from spectrail.readers.rows import ReferenceRow
+from spectrail.readers.table import Table
+
+_LIMIT = r"(?:[lu]?lo[qd]|[mr]?[dq]l|rl)"
+_CENSORED = re.compile(
+    rf"(<|>|≤|≥|below|above)=? *(?:{_LIMIT}|(?:{_LIMIT}[ =:(]*)?([-+]?[\d.,][^()]*)\)?)",
+    re.IGNORECASE,
+)
+_NOT_DETECTED = re.compile(r"n\.? ?d\.?|not detected|b[dq]l|blo[qd]|blq", re.IGNORECASE)
+_BASES: dict[str, Literal["measured", "nominal"]] = {
+    "measured": "measured",
+    "actual": "measured",
+    "nominal": "nominal",
+    "theoretical": "nominal",
+    "target": "nominal",
+}
+DETAILS = ("unit", "method", "uncertainty", "basis", "qualifier")
+
+
+@dataclass(frozen=True, slots=True)
+class ResultColumn:
+    """A column of results, with the columns that describe them."""
+
+    column: int
+    analyte: str | None  # None in a long table
+    unit: str | None
+    details: Mapping[str, int]
+
+
+def is_result(cell: Cell) -> bool:
+    text = text_of(cell)
+    return is_number(cell) or bool(_CENSORED.fullmatch(text) or _NOT_DETECTED.fullmatch(text))
+
+
+def declared_columns(table: Table, *, parentheses: bool) -> list[ResultColumn]:
+    """Return the columns that a header or an option declares to be references."""
+    stated = {
+        find_header(header, table.headers, table.name): unit.strip() or None
+        for header, unit in table.options.references.items()
+    }
+    free = {
+        column: header
+        for column, header in table.headers.items()
+        if column in stated or column not in table.roles.values()
+    }
+    names = {i: key_of(split_unit(header, parentheses=True)[0]) for i, header in free.items()}
+    details = _details_by_analyte(names)
+    declared: dict[str, ResultColumn] = {}
+    describing = {
+        column for key in names.values() for column in details.get(key, {}).values()
+    } - stated.keys()
+    for column, header in free.items():
+        analyte, unit = split_unit(header, parentheses=parentheses or column in stated)
+        own = details.get(names[column], {})
+        if column in stated:
+            if unit and stated[column] and _spelling(unit) != _spelling(stated[column] or ""):
+                if header.endswith("]"):
+                    raise InputError(
+                        f"{table.name}: the header {quoted(header)} contradicts the unit "
+                        f"{stated[column]!r} given with --reference. Correct one of them."
+                    )
+                analyte = header  # the parentheses hold something else, such as a method
+            unit = stated[column] or unit
+        elif column in describing or not (unit or "unit" in own):
+            continue
+        elif not header.endswith("]") and not any(map(is_result, table.columns[column])):
+            continue
+        if header in declared:
+            raise InputError(
+                f"{table.name} has two columns named {quoted(header)}. "
+                "Put replicate results in rows of their own."
+            )
+        declared[header] = ResultColumn(column, analyte, unit, own)
+    return list(declared.values())
+
+
+def _spelling(unit: str) -> str:
+    return unit.replace(" ", "").casefold()
+
+
+def _details_by_analyte(names: Mapping[int, str]) -> dict[str, dict[str, int]]:
+    """Find columns such as `glucose_sd` and `glucose method`."""
+    found: dict[str, dict[str, int]] = {}
+    for column, name in names.items():
+        for role in DETAILS:
+            if match := re.fullmatch(f"(.+?)_(?:{'|'.join(REFERENCE_ROLES[role])})", name):
+                found.setdefault(match[1], {})[role] = column
+    return found
+
+
+def numeric_columns(table: Table, declared: list[ResultColumn]) -> list[int]:
+    """Return the columns whose numbers show the table's decimal mark."""
+    columns = [table.roles.get("hours")]
+    for result in declared:
+        columns += [result.column, result.details.get("uncertainty")]
+    return [column for column in columns if column is not None]
+
+
+def read_results(
+    table: Table, result: ResultColumn, notation: Notation, shared: list[dict[str, Any]]
+) -> Iterator[tuple[int, ReferenceRow]]:
+    """Yield each filled cell's row number and result. `shared` holds each row's other fields."""
+    units, methods, bases, qualifiers = (
+        table.texts(result.details.get(role)) for role in ("unit", "method", "basis", "qualifier")
+    )
+    uncertainties = table.numbers(result.details.get("uncertainty"), notation)
+    _check_uncertainty_unit(table, result)
+    analytes = table.role("analyte")
+    for row, cell in enumerate(table.columns[result.column]):
+        if is_missing(cell) and not qualifiers[row]:
+            continue
+        place = table.places[row]
+        if not (analyte := result.analyte or analytes[row]):
+            raise InputError(f"{place} has a result but no analyte. Fill it in.")
+        if (basis := _BASES.get(key_of(bases[row] or "measured"))) is None:
+            raise InputError(f"{place}: the basis {bases[row]!r} must be measured or nominal.")
+        if (uncertainties[row] or 0) < 0:
+            raise InputError(f"{place}: an uncertainty cannot be negative. Correct the cell.")
+        unit = units[row] or result.unit
+        if unit and result.unit and _spelling(unit) != _spelling(result.unit):
+            raise InputError(
+                f"{place}: the unit {unit!r} contradicts {result.unit!r}, which is declared for "
+                "the column. Correct one of them."
+            )
+        if qualifiers[row] not in (None, "="):
+            cell = f"{qualifiers[row]}{text_of(cell)}"
+        yield (
+            row,
+            ReferenceRow(
+                place=place,
+                analyte=analyte,
+                unit=unit,
+                method=methods[row],
+                uncertainty=uncertainties[row],
+                basis=basis,
+                **_reported(cell, unit, notation, table, row, result.column),
+                **shared[row],
+            ),
+        )
+
+
+def _check_uncertainty_unit(table: Table, result: ResultColumn) -> None:
+    if "uncertainty" in result.details:
+        header = table.headers[result.details["uncertainty"]]
+        unit = split_unit(header, parentheses=True)[1] or ("%" if "%" in header else None)
+        units = {result.unit, *table.texts(result.details.get("unit"))}
+        if unit and any(other and _spelling(other) != _spelling(unit) for other in units):
+            raise InputError(
+                f"{table.name}: {quoted(header)} is not in the unit of its results. Convert it, "
+                "or rename the column."
+            )
+
+
+def _reported(
+    cell: Cell, unit: str | None, notation: Notation, table: Table, row: int, column: int
+) -> dict[str, Any]:
+    place = table.cell_place(row, column)
+    if is_number(cell):
+        return {"value": notation.read_finite(cell, place)}
+    text = text_of(cell)
+    bare = text.removesuffix(unit or "").rstrip() or text
+    if _NOT_DETECTED.fullmatch(bare):
+        return {"value": None, "qualifier": "<", "reported": text}
+    if match := _CENSORED.fullmatch(bare):
+        return {
+            "value": None,
+            "qualifier": "<" if match[1].lower() in ("<", "≤", "below") else ">",
+            "limit": notation.read_finite(match[2], place) if match[2] else None,
+            "reported": text,
+        }
+    if not is_number(bare):
+        raise InputError(
+            f"{place()}: {quoted(text)} is neither a finite number nor a censored result such as "
+            "<0.05 or <LOQ. Correct the cell, or leave it empty."
+        )
+    return {"value": notation.read_finite(bare, place), "reported": text}

@@ -1,0 +1,69 @@
+"""The checks and defaults that spectra of every format pass through once."""
+
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectrail.errors import InputError
+from spectrail.readers.axes import canonical_unit, check_axis
+from spectrail.readers.rows import ReadOptions, SpectrumRow, Technique
+
+_USUAL_UNITS = {"raman": "cm-1", "ftir": "cm-1", "uvvis": "nm"}
+
+
+def settled(rows: list[SpectrumRow], options: ReadOptions, notes: list[str]) -> list[SpectrumRow]:
+    """Check each axis, and settle the technique and the axis unit."""
+    stated = _stated_unit(options.axis_unit)
+    technique = _stated_technique(options.technique)
+    units: dict[tuple[int, str | None, str | None], str | None] = {}
+    result = []
+    for row in rows:
+        if row.values.shape != row.axis.shape:
+            raise InputError(
+                f"{row.place} has {row.values.size} values for {row.axis.size} axis points."
+            )
+        kind = technique or row.technique
+        if (key := (id(row.axis), row.axis_unit, kind)) not in units:
+            check_axis(row.axis, lambda i: f"{row.place}, point {i + 1}")  # noqa: B023
+            own = canonical_unit(row.axis_unit or "")
+            if own and stated and own != stated:
+                raise InputError(
+                    f"{row.place}: the axis is in {own}, but --axis-unit says {stated}. "
+                    "Leave the option out; it does not convert an axis."
+                )
+            units[key] = own or stated or _usual_unit(kind, row.axis)
+            if units[key] and not (own or stated):
+                notes.append(f"The axis has no stated unit; {units[key]} was assumed for {kind}.")
+        if (units[key], kind) != (row.axis_unit, row.technique):
+            row = replace(row, axis_unit=units[key], technique=kind)
+        result.append(row)
+    return result
+
+
+def _stated_unit(spelling: str | None) -> str | None:
+    if spelling and not canonical_unit(spelling):
+        raise InputError(f"{spelling!r} is not an axis unit. Use cm-1, nm, um, s or min.")
+    return canonical_unit(spelling or "")
+
+
+def _stated_technique(spelling: str | None) -> Technique | None:
+    known: tuple[Technique, ...] = get_args(Technique)
+    for technique in known:
+        if technique == "".join(filter(str.isalpha, spelling or "")).lower():
+            return technique
+    if spelling:
+        raise InputError(f"{spelling!r} is not a technique. Use one of {', '.join(known)}.")
+    return None
+
+
+def _usual_unit(technique: str | None, axis: NDArray[np.float64]) -> str | None:
+    low, high = sorted((axis[0], axis[-1]))
+    if low in (0, 1) and np.array_equal(axis, np.arange(low, low + len(axis))) and low:
+        return None  # channel numbers
+    if technique == "nir":
+        if low >= 300 and high <= 2700:
+            return "nm"
+        return "cm-1" if low >= 3000 and high <= 16_000 else None
+    return _USUAL_UNITS.get(technique or "")

@@ -1,0 +1,145 @@
+"""Dates and times as people write them, always returned with a fixed offset from UTC."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from spectrail.errors import InputError
+from spectrail.readers.cells import is_number, quoted
+from spectrail.readers.rows import ReadOptions
+
+_NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?![\d:])")
+_YEAR_FIRST = re.compile(r"(?<!\d)\d{4}([./-])\d{1,2}\1\d{1,2}(?!\d)")
+_EXAMPLE = "Write it like 2026-03-14 09:30."
+# Abbreviations with one meaning in labs. CST, IST and BST have several.
+_OFFSETS = {"UTC": 0, "GMT": 0, "Z": 0, "CET": 1, "CEST": 2, "JST": 9}
+_OFFSETS |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+
+
+def parse_time(text: str | datetime, options: ReadOptions, place: str) -> datetime:
+    """Read one time. One without a zone is in `options.timezone`."""
+    moment = text if isinstance(text, datetime) else _parse(text.strip(), options, place)
+    if not 1900 <= moment.year <= 2200:
+        raise InputError(f"{place}: the year {moment.year} is not plausible. {_EXAMPLE}")
+    if moment.tzinfo is None:
+        moment = _localise(moment, options.timezone, place)
+    offset = moment.utcoffset() or timedelta()
+    if abs(offset) > timedelta(hours=14):
+        raise InputError(f"{place}: {quoted(str(text))} has an impossible offset from UTC.")
+    # Two times that share a named zone would subtract by the wall clock.
+    return moment.replace(tzinfo=timezone(offset), fold=0)
+
+
+def date_order_of(texts: Iterable[str]) -> str | None:
+    """Return the order of day and month, if the dates in `texts` show exactly one."""
+    orders = set()
+    for match in filter(None, map(_NUMERIC_DATE.search, texts)):
+        orders |= {_evident_order(match)}
+    orders.discard(None)
+    return orders.pop() if len(orders) == 1 else None
+
+
+def _evident_order(match: re.Match[str]) -> str | None:
+    if int(match[1]) > 12:
+        return "dmy"
+    if int(match[3]) > 12:
+        return "mdy"
+    return "dmy" if match[2] == "." else None
+
+
+def _zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+        raise InputError(
+            f"{quoted(name)} is not a time zone. Use a name such as Europe/Berlin or UTC."
+        ) from error
+
+
+def _localise(moment: datetime, zone: str, place: str) -> datetime:
+    first, second = (moment.replace(tzinfo=_zone(zone), fold=fold) for fold in (0, 1))
+    if first.utcoffset() == second.utcoffset():
+        return first
+    repeated = first.astimezone(UTC) < second.astimezone(UTC)
+    raise InputError(
+        f"{place}: {moment} {'occurs twice' if repeated else 'does not exist'} in {zone}, "
+        f"because the clocks changed. Write it with its offset: {first.isoformat()} or "
+        f"{second.isoformat()}."
+    )
+
+
+def _parse(text: str, options: ReadOptions, place: str) -> datetime:
+    if is_number(text) and not re.fullmatch(r"(19|20)\d{6}", text):
+        raise InputError(
+            f"{place}: {quoted(text)} is a number, not a date and time. If it is a process hour, "
+            "say so with --column hours=HEADER. If it is a spreadsheet's serial number, format "
+            "the column as dates and save again."
+        )
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        pass
+    spelled = text
+    if match := _NUMERIC_DATE.search(text):
+        spelled = text.replace(match[0], _as_iso(match, options, place), 1)
+    elif not (_YEAR_FIRST.search(text) or re.search(r"[A-Za-z]{3}|^\d{8}", text)):
+        spelled = ""
+    try:
+        return _parse_spelled(spelled, options.timezone, place)
+    except InputError:
+        raise
+    except (ValueError, ArithmeticError) as error:
+        raise InputError(f"{place}: {quoted(text)} is not a full date. {_EXAMPLE}") from error
+
+
+def _as_iso(match: re.Match[str], options: ReadOptions, place: str) -> str:
+    order = options.date_order or _evident_order(match)
+    if options.date_order is None and match[2] == "-" and len(match[4]) == 2:
+        order = None  # the year could come first as well
+    elif int(match[1]) == int(match[3]):
+        order = "dmy"
+    if order is None:
+        raise InputError(
+            f"{place}: the date {quoted(match[0])} is ambiguous. Say whether the day or the month "
+            "comes first with --date-order dmy or --date-order mdy."
+        )
+    day, month = (match[1], match[3]) if order == "dmy" else (match[3], match[1])
+    if int(month) > 12:
+        raise InputError(
+            f"{place}: {quoted(match[0])} is not a date in the order {order}. "
+            "Correct the cell or --date-order."
+        )
+    year = match[4] if len(match[4]) == 4 else ("19" if match[4] > "68" else "20") + match[4]
+    return f"{year}-{month:0>2}-{day:0>2}"
+
+
+def _parse_spelled(text: str, zone: str, place: str) -> datetime:
+    from dateutil import parser
+
+    def named_zone(name: str | None, offset: int | None) -> tzinfo | None:
+        if offset is not None:
+            return timezone(timedelta(seconds=offset))
+        if name is None:
+            return None
+        for month in (1, 7):
+            season = datetime.now(_zone(zone)).replace(month=month, day=1)
+            if season.tzname() == name:
+                return timezone(season.utcoffset() or timedelta())
+        if name not in _OFFSETS:
+            raise InputError(
+                f"{place}: the zone {name} is unknown or has several meanings. "
+                "Name it with --timezone, or write an offset such as +01:00."
+            )
+        return timezone(timedelta(hours=_OFFSETS[name]))
+
+    # dateutil reads GMT+1 as POSIX does, an hour behind; people mean an hour ahead.
+    text = re.sub(r"(UTC|GMT) ?(?=[+-]\d)", "", text[:100])
+    # It also fills in absent parts from a default, which two different defaults reveal.
+    first, second = (
+        parser.parse(text, default=datetime.fromisoformat(default), tzinfos=named_zone)
+        for default in ("2000-01-01", "2004-03-03")
+    )
+    if first != second:
+        raise ValueError(text)
+    return first

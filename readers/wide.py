@@ -1,0 +1,131 @@
+"""Tables with one spectrum in each row, and the columns that describe a spectrum."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectrail.errors import InputError
+from spectrail.readers.axes import Channels, axis_rank, unit_in
+from spectrail.readers.cells import Cell, Notation, is_number, quoted, text_of
+from spectrail.readers.grid import Grid
+from spectrail.readers.headers import SPECTRUM_ROLES, assign_roles, key_of, split_unit
+from spectrail.readers.limits import check_size
+from spectrail.readers.results import declared_columns, read_results
+from spectrail.readers.rows import ReadOptions, ReferenceRow, SpectrumRow
+from spectrail.readers.table import Table, body_below, places_of
+
+
+def spectra_in_rows(
+    grid: Grid, top: int, channels: Channels, options: ReadOptions, notes: list[str]
+) -> list[SpectrumRow]:
+    """Read a table whose header, in row `top`, holds the axis."""
+    labels = grid.texts(top)
+    first, last = channels.columns[0], channels.columns[-1]
+    others = sorted(set(range(len(labels))) - set(channels.columns))
+    for column in others:
+        if first < column < last or is_number(labels[column]):
+            raise InputError(
+                f"{grid.place(top)}, column {column + 1}: the header {quoted(labels[column])} is "
+                "unlike the axis values beside it. Correct it, or move the column."
+            )
+    body = body_below(grid, top, notes)
+    check_size(grid.name, rows=len(body), channels=len(channels.columns))
+    body.check_width(len(labels))
+    headers = {column: labels[column] for column in others}
+    columns = body.columns(others)
+    unit = unit_in(channels.label)
+    if 0 in headers and (corner := _corner(headers[0])) is not None:
+        unit = unit or unit_in(corner)
+        if is_counter(columns[0]) and not corner:  # the row numbers that pandas and R write
+            del headers[0]
+        elif "id" not in assign_roles(headers, SPECTRUM_ROLES, options.columns, grid.name):
+            headers[0] = "id" if headers[0] not in options.columns.values() else headers[0]
+    notation = body.notation(channels.columns + measured_columns(headers, options), options.decimal)
+    axis = channels.axis(notation, grid.place(top))
+    values = body.numbers(channels.columns, labels, notation)
+    table = describing_table(grid.name, headers, columns, places_of(body), options)
+    return described_spectra(table, notation, [axis] * len(body), values, unit)
+
+
+def _corner(header: str) -> str | None:
+    """Return the first header if it is blank or speaks of the axis, not of its own column."""
+    if not header or key_of(header) == "unnamed_0":
+        return ""
+    words = ("wavelength", "wavenumber", "raman_shift", "axis")
+    is_axis = any(word in key_of(header) for word in words) or axis_rank(header) in (0, 1, 2)
+    return header if is_axis and not key_of(header).startswith(("laser", "excitation")) else None
+
+
+def is_counter(cells: Sequence[Cell]) -> bool:
+    """Tell whether the cells count up from 0 or 1."""
+    return any(
+        all(text_of(cell) == str(i) for i, cell in enumerate(cells, start)) for start in (0, 1)
+    )
+
+
+def measured_columns(headers: dict[int, str], options: ReadOptions) -> list[int]:
+    """Return the columns of references, whose numbers also show the decimal mark."""
+    named = set(map(key_of, options.references))
+    return [i for i, text in headers.items() if split_unit(text)[1] or key_of(text) in named]
+
+
+def describing_table(
+    name: str,
+    headers: dict[int, str],
+    columns: dict[int, list[Cell]],
+    places: Sequence[str],
+    options: ReadOptions,
+) -> Table:
+    chosen = {role: h for role, h in options.columns.items() if role not in ("axis", "value")}
+    roles = assign_roles(headers, SPECTRUM_ROLES, chosen, name)
+    return Table(name, headers, columns, places, roles, options)
+
+
+def described_spectra(
+    table: Table,
+    notation: Notation,
+    axes: Sequence[NDArray[np.float64]],
+    values: NDArray[np.float64] | Sequence[NDArray[np.float64]],
+    unit: str | None,
+) -> list[SpectrumRow]:
+    """Give each spectrum the ids, time, attributes and references in its row of `table`."""
+    ids, samples, batches, instruments = map(table.role, ("id", "sample", "batch", "instrument"))
+    if any(ids) and not all(ids):
+        raise InputError(
+            f"{table.places[ids.index(None)]} has no id, though other spectra have one. "
+            "Fill it in, or remove the row."
+        )
+    times, hours = table.times(), table.hours(notation)
+    results = declared_columns(table, parentheses=False)
+    references: list[tuple[ReferenceRow, ...]] = [()] * len(ids)
+    if results:
+        shared = [{"sample": s or i, "batch": b} for s, i, b in zip(samples, ids, batches, strict=True)]
+        for result in results:
+            for row, reference in read_results(table, result, notation, shared):
+                references[row] += (reference,)
+    used = [i for result in results for i in (result.column, *result.details.values())]
+    used += [
+        column
+        for role, column in table.roles.items()
+        if role not in ("hours", "date")
+        and (role != "batch" or key_of(table.headers[column]).startswith("batch"))
+    ]
+    attributes = table.attributes(used)
+    return [
+        SpectrumRow(
+            place=place,
+            axis=axes[row],
+            values=values[row],
+            axis_unit=unit,
+            id=ids[row],
+            sample=samples[row],
+            batch=batches[row],
+            instrument=instruments[row],
+            time=times[row],
+            process_hours=hours[row],
+            attributes=attributes[row],
+            references=references[row],
+        )
+        for row, place in enumerate(table.places)
+    ]

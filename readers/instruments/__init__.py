@@ -1,12 +1,41 @@
 """Readers for the files that spectrometers and chromatographs write."""
 
+import numpy as np
+
+from spectrail.errors import InputError
+from spectrail.readers.instruments import andi, jcamp, matlab, omnic, opus, perkinelmer, spc, wdf
+from spectrail.readers.instruments.file import InstrumentFile
 from spectrail.readers.rows import ReadOptions, SpectrumRow
 
 __all__ = ["read_instrument"]
+
+# SPC comes last because its signature is a single byte.
+_FORMATS = (jcamp, opus, omnic, perkinelmer, wdf, andi, matlab, spc)
 
 
 def read_instrument(
     data: bytes, name: str, options: ReadOptions
 ) -> tuple[list[SpectrumRow], tuple[str, ...]] | None:
-    """Return a file's spectra and notes, or None if it is in no instrument format."""
-    return None
+    """Return a file's spectra in file order, and notes; None if it is in no instrument format.
+
+    Raises
+    ------
+    InputError
+        If the file is incomplete, damaged, past a limit or holds no usable spectrum.
+    """
+    for reader in _FORMATS:
+        if reader.recognises(data):
+            break
+    else:
+        return None
+    file = InstrumentFile(data, name, reader.FORMAT, options)
+    try:
+        with np.errstate(all="ignore"):
+            reader.read(file)
+    except InputError:
+        raise
+    except Exception as error:  # the format libraries raise any type on damaged bytes
+        raise file.damaged("its contents cannot be decoded") from error
+    if not file.rows:
+        raise file.unusable("no spectrum")
+    return file.rows, tuple(file.notes)

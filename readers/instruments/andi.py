@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from spectrail.readers.axes import unit_in
+from spectrail.readers.axes import canonical_unit, unit_in
 from spectrail.readers.instruments.clock import acquired
 from spectrail.readers.instruments.file import Floats, InstrumentFile, text_of
 
@@ -77,7 +77,7 @@ def read(file: InstrumentFile) -> None:
     file.add(
         axis,
         values,
-        unit=unit_in(written_unit or "s"),
+        unit=canonical_unit(written_unit or "s") or unit_in(written_unit),
         technique="chromatogram",
         instrument=" ".join(
             text_of(variables[name].data.tobytes())

@@ -26,10 +26,11 @@ def acquired(
         written = re.sub(r" ?\(?(?:GMT|UTC) ?([+-]\d{1,2})(:\d\d)?\)?$", _as_offset, written)
     options = replace(file.options, date_order="dmy") if day_first else file.options
     try:
-        time = parse_time(written, options, "the acquisition time was left out")
+        time = parse_time(written, options, file.name)
     except InputError as error:
         parse_time(_ANY_TIME, options, file.name)  # an unknown zone is the user's to correct
-        file.note(str(error))
+        remedy = " --date-order can settle it." if "--date-order" in str(error) else ""
+        file.note(f"the time {written} is not valid or is ambiguous, and was left out.{remedy}")
         return None
     if time.year < _FIRST_YEAR:
         file.note(f"the acquisition time {time:%Y-%m-%d} is not plausible, and was left out.")
@@ -43,4 +44,4 @@ def acquired_on(file: InstrumentFile, fields: Sequence[int]) -> datetime | None:
 
 
 def _as_offset(match: re.Match[str]) -> str:
-    return f"{match[1][0]}{match[1][1:]:0>2}{match[2] or ':00'}"
+    return f" {match[1][0]}{match[1][1:]:0>2}{match[2] or ':00'}"

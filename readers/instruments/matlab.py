@@ -95,7 +95,7 @@ def _is_data_set(value: Any) -> bool:
 
 def _flattened(variables: dict[str, Any]) -> dict[str, Any]:
     """Bring the fields of plain structs to the top, as `name.field`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in variables.items():
         if _fields(value) and not _is_data_set(value):
             flat |= _flattened({f"{name}.{key}": inner for key, inner in _fields(value).items()})

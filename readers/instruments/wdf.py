@@ -25,10 +25,11 @@ def recognises(data: bytes) -> bool:
 
 
 def read(file: InstrumentFile) -> None:
-    from wdf import Wdf, WdfFlags
+    from wdf.wdf import Wdf
+    from wdf.wdfenums import WdfFlags
 
     blocks = _blocks(file)
-    document = Wdf()
+    document: Any = Wdf()  # type: ignore[no-untyped-call]
     document.open_fd(BytesIO(file.data))
     header = document.hdr
     count, points = header.ncollected, header.npoints

@@ -29,7 +29,7 @@ _DECIMAL_COMMA = re.compile(rb",(?=\d)(?<=\d,)")
 _TABLES = ("XYDATA", "XYPOINTS", "DATATABLE")
 _OTHER_TYPES = re.compile(r"NMR|MASS|E[MPS]R\b|INTERFEROGRAM|MOBILITY|X-?RAY|VOLTAMM", re.I)
 _OTHER_UNITS = ("HZ", "PPM", "M/Z")
-_LONGEST_POINT = 200  # bytes of table for one point, at which a table cannot be what it claims
+_LONGEST_POINT = 100  # bytes of table for one point, at which a table cannot be what it claims
 _ATTRIBUTES = {
     "TITLE": "title",
     "YUNITS": "signal",

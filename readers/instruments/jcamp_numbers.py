@@ -51,6 +51,18 @@ _ROLES, _SIGNS, _PLAIN = _character_tables()
 _PLAIN_CHARACTERS = b" \t\n,;0123456789.+-?Ee"
 
 
+def _parse(text: bytes) -> Floats:
+    """Parse numbers with spaces between them. Most tables hold integers, which parse faster."""
+    if text.strip() and not any(mark in text for mark in (b".", b"e", b"?", b"- ", b"+ ")):
+        integers = np.fromstring(text, np.int64, sep=" ").astype(np.float64)
+        if np.abs(integers).max() < 1e18:  # longer ones are clipped
+            return integers
+    try:
+        return np.fromiter(map(float, text.replace(b"?", b"nan").split()), np.float64)
+    except ValueError:
+        raise TableError("its table holds a malformed number") from None
+
+
 def _scan(table: bytes, *, compressed: bool) -> tuple[Floats, NDArray[np.uint8], NDArray[np.intp]]:
     """Return a table's numbers, the role of each, and the index of each line's first number."""
     table = b"\n" + table + b"\n"
@@ -74,11 +86,7 @@ def _scan(table: bytes, *, compressed: bool) -> tuple[Floats, NDArray[np.uint8],
     opens[1:] |= (roles[1:] == _DIGIT) & (roles[:-1] == _GAP)
     spelled[:, 0] = opens * np.uint8(ord(" "))
     starts = np.flatnonzero(opens)
-    words = spelled.tobytes().translate(None, b"\0").replace(b"?", b"nan").split()
-    try:
-        numbers = np.fromiter(map(float, words), np.float64, len(starts))
-    except ValueError:
-        raise TableError("its table holds a malformed number") from None
+    numbers = _parse(spelled.tobytes().translate(None, b"\0"))
     lines = np.searchsorted(starts, np.flatnonzero(characters == ord("\n")))
     return numbers, roles[starts], lines[:-1][lines[:-1] != lines[1:]]
 

@@ -88,6 +88,7 @@ def test_pairs_round_trip(values, style):
     [
         ("100 5 ? 7 8", [5, np.nan, 7, 8]),
         ("100E?GJ\n103H", [5, np.nan, 7, 8]),
+        ("100 1 2 3 " + "9" * 25, [1, 2, 3, 1e25]),
         ("100 1,2,3,4", [1, 2, 3, 4]),
         ("100 1,5 2,5 3,5 4,5", [1.5, 2.5, 3.5, 4.5]),
         ("1.0E2 1E1 2e1 3.0E-1 4", [10, 20, 0.3, 4]),
@@ -108,6 +109,7 @@ def test_spellings(table, values):
         ("100As99999999999", "points where"),
         ("100AJ\n101CJJ", "check value on line 2"),
         ("100JJJJ", "starts with a difference"),
+        ("100 5 6 7 -", "malformed number"),
         ("100V", "repeat count"),
         ("100 5 6 * 8", r"character '\*'"),
         ("100 5 6.1.2 7 8", "malformed number"),

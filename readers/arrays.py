@@ -82,8 +82,8 @@ def _numbers(given: ArrayLike, name: str) -> NDArray[np.float64]:
         numbers = np.array(given, dtype=np.float64, order="C")
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be real numbers in rows of one length: {error}.") from error
-    if np.ma.is_masked(given):  # type: ignore[no-untyped-call, unused-ignore]
-        numbers[np.ma.getmaskarray(given)] = np.nan  # type: ignore[no-untyped-call, unused-ignore]
+    if isinstance(given, np.ma.MaskedArray):
+        numbers[np.broadcast_to(given.mask, numbers.shape)] = np.nan
     return numbers
 
 

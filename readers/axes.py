@@ -62,6 +62,11 @@ def axis_rank(header: str) -> int | None:
     return next((i for i, n in enumerate(_AXIS_NAMES) if re.fullmatch(f"({n}){unit}", key)), None)
 
 
+def names_spectral_axis(header: str) -> bool:
+    """Tell whether a header can mean nothing but an axis, unlike `time` or `x`."""
+    return axis_rank(header) in (0, 1, 2)
+
+
 @dataclass(frozen=True, slots=True)
 class Channels:
     """The headers of a wide table that are axis values."""
@@ -77,7 +82,9 @@ class Channels:
     def axis(self, body: Notation, place: str) -> NDArray[np.float64]:
         """Return the values. Headers are text, so their mark can differ from the body's."""
         notation = Notation(lambda: self.numbers, stated=None, usual=".")
-        if notation.mark is None and any(isinstance(n, str) and not n.isdigit() for n in self.numbers):
+        if notation.mark is None and any(
+            isinstance(n, str) and not n.isdigit() for n in self.numbers
+        ):
             mark = "," if body.is_decimal(",") else body.mark
             largest = max(readings(number).get(mark or ".", np.inf) for number in self.numbers)
             if largest < 100_000:  # no axis runs higher

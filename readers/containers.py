@@ -1,9 +1,11 @@
 """Opens text, workbooks, Parquet and data frames as grids."""
 
 import io
+import re
 import zipfile
 from collections.abc import Iterable
 from datetime import timedelta
+from functools import reduce
 from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol
@@ -14,7 +16,7 @@ from spectrail.errors import InputError
 from spectrail.readers.cells import Cell, text_of
 from spectrail.readers.delimited import split_text
 from spectrail.readers.grid import Grid
-from spectrail.readers.limits import check_bytes, check_size
+from spectrail.readers.limits import MAX_CELLS, check_bytes, check_count, check_size
 from spectrail.readers.rows import ReadOptions, SourceFile
 from spectrail.readers.sources import decode, read_bytes
 
@@ -59,14 +61,18 @@ def grids_of(file: SourceFile | None, data: bytes | Grid, options: ReadOptions) 
     return [grid for grid in grids if grid]
 
 
-def _cell(value: object) -> Cell:
+def _cell(value: Any) -> Cell:
     if type(value) in (str, float, int):
-        return value  # type: ignore[return-value]
+        return value  # type: ignore[no-any-return]
     if isinstance(value, np.integer | np.floating):
         return value.item()
     if isinstance(value, timedelta):
         return value / timedelta(hours=1)
-    return "" if value is None else str(value)
+    return "" if value is None else str(value.value if _is_error(value) else value)
+
+
+def _is_error(value: Any) -> bool:
+    return type(value).__name__ == "CellError"
 
 
 def _from_columns(name: str, headers: list[Any], columns: list[list[Cell]]) -> Grid:
@@ -81,7 +87,7 @@ def _filled(grid: Grid) -> Grid:
 def _frame(frame: DataFrame) -> Grid:
     pairs = list(frame.items())
     index = frame.index
-    check_size("The data frame", rows=len(index), channels=len(pairs))
+    check_count("The data frame", len(index) * len(pairs), MAX_CELLS, "cells")
     for level, label in reversed(list(enumerate(index.names))):
         values = index.get_level_values(level)
         if label is not None or values.dtype.kind not in "iu":
@@ -106,7 +112,7 @@ def _parquet(data: bytes, name: str) -> Grid:
         file = parquet.ParquetFile(pa.BufferReader(data))
         layout = file.metadata
         groups = [layout.row_group(i) for i in range(layout.num_row_groups)]
-        check_size(name, rows=layout.num_rows, channels=layout.num_columns)
+        check_count(name, layout.num_rows * layout.num_columns, MAX_CELLS, "cells")
         check_bytes(name, sum(group.total_byte_size for group in groups))
         if nested := [field.name for field in file.schema_arrow if field.type.num_fields]:
             raise InputError(
@@ -134,14 +140,30 @@ def _parquet(data: bytes, name: str) -> Grid:
     return _from_columns(name, headers, columns)
 
 
+def _check_extent(archive: zipfile.ZipFile, name: str) -> None:
+    """Refuse a sheet that one stray, distant cell would spread over all memory."""
+    check_bytes(name, sum(member.file_size for member in archive.infolist()))
+    for member in archive.namelist():
+        if "worksheets/" in member and member.endswith(".xml"):
+            sheet = archive.read(member)
+            letters = set(re.findall(rb' r="([A-Z]{1,9})[0-9]', sheet))
+            rows = map(int, re.findall(rb'row r="([0-9]{1,12})', sheet))
+            width = max((_column_number(column) for column in letters), default=0)
+            what = "cells, counting the empty ones up to the farthest,"
+            check_count(name, width * max(rows, default=0), MAX_CELLS, what)
+
+
+def _column_number(letters: bytes) -> int:
+    return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
+
+
 def _workbook(data: bytes, name: str, wanted: str | None) -> list[Grid]:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     try:
         if data.startswith(_ZIP):
-            members = zipfile.ZipFile(io.BytesIO(data)).infolist()
-            check_bytes(name, sum(member.file_size for member in members))
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
+            _check_extent(zipfile.ZipFile(io.BytesIO(data)), name)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         titles = [
             sheet.name
             for sheet in book.sheets_metadata
@@ -157,15 +179,15 @@ def _workbook(data: bytes, name: str, wanted: str | None) -> list[Grid]:
             )
         grids = []
         for title in titles:
-            sheet = book.get_sheet_by_name(title)
+            sheet = book.get_sheet_by_name(title, load_merged_cells=False)
             check_size(name, rows=sheet.height, channels=sheet.width)
-            rows = [list(map(_cell, row)) for row in sheet.to_python()]
+            rows = [list(map(_cell, row)) for row in sheet.to_python(preserve_errors=True)]
             first = (sheet.start or (0, 0))[0] + 1
             label = f"{name}, sheet {title}" if len(book.sheet_names) > 1 else name
             grids.append(_filled(Grid(label, rows, range(first, first + len(rows)))))
     except InputError:
         raise
-    except (CalamineError, zipfile.BadZipFile, NotImplementedError, OSError, ValueError) as error:
+    except Exception as error:  # the libraries raise any type on damaged bytes
         raise InputError(
             f"{name} is not a workbook that can be opened ({error}). It may be truncated, locked "
             "by a password, an archive, or another format such as Shimadzu's .spc. "

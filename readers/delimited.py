@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from spectrail.errors import InputError
 from spectrail.readers.cells import is_number
 from spectrail.readers.grid import Grid, Record
-from spectrail.readers.limits import check_size
+from spectrail.readers.limits import MAX_CHANNELS, MAX_LINES, check_count
 
 _SEPARATORS = "\t;,|"
 _QUOTED = re.compile(r'"[^"]*"')
@@ -18,8 +18,9 @@ def split_text(text: str, name: str) -> Grid:
     """Split text into rows, leaving out the empty ones."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    check_size(name, rows=text.count("\n") - 1, channels=1)
-    lines = text.rstrip("\x1a").split("\n")  # old instrument software ends files with Ctrl-Z
+    # Old instrument software ends files with Ctrl-Z.
+    lines = text.rstrip("\x1a").split("\n", MAX_LINES + 1)
+    check_count(name, len(lines) - 1, MAX_LINES, "lines")
     if lines[-1].endswith("\0" * 64):
         raise InputError(
             f"{name} ends in zero bytes: it is half copied, or not a format that Spectrail reads. "
@@ -28,17 +29,20 @@ def split_text(text: str, name: str) -> Grid:
     if stated := re.fullmatch(r'"?sep=(.)"?[,;\s]*', lines[0], re.IGNORECASE):
         lines[0] = ""
     separator = stated[1] if stated else _separator(lines)
+    check_count(name, max(lines, key=len).count(separator), 2 * MAX_CHANNELS, "cells in a line")
     records: list[Record] = []
     numbers = []
     for number, record in _records(lines, separator, name):
         if isinstance(record, str):
-            filled = record.strip(separator + " \t\xa0\0") and not record.startswith("```")
+            filled = "" if record.startswith("```") else record.strip(separator + " \t\xa0\0")
         else:
             filled = "".join(record).strip()
         if filled:
             records.append(record)
             numbers.append(number)
-    return Grid(name, records, numbers, "\t" if separator == " " else separator, complete=not lines[-1])
+    return Grid(
+        name, records, numbers, "\t" if separator == " " else separator, complete=not lines[-1]
+    )
 
 
 def _separator(lines: list[str]) -> str:

@@ -5,12 +5,22 @@ from collections.abc import Callable
 from spectrail.errors import InputError, LimitError
 from spectrail.readers.containers import Source, grids_of, load
 from spectrail.readers.grid import Grid
+from spectrail.readers.instruments import read_instrument
 from spectrail.readers.layouts import spectra_in
 from spectrail.readers.lineage import lineage_in
 from spectrail.readers.naming import named_after_file
 from spectrail.readers.references import references_in
-from spectrail.readers.rows import DEFAULTS, LineageRow, Reading, ReadOptions, ReferenceRow, Row, SpectrumRow
+from spectrail.readers.rows import (
+    DEFAULTS,
+    LineageRow,
+    Reading,
+    ReadOptions,
+    ReferenceRow,
+    Row,
+    SpectrumRow,
+)
 from spectrail.readers.settling import settled
+from spectrail.readers.table import OtherTableError
 
 GridReader = Callable[[Grid, ReadOptions, list[str]], list[Row]]
 
@@ -18,9 +28,14 @@ GridReader = Callable[[Grid, ReadOptions, list[str]], list[Row]]
 def read_spectra(source: Source, options: ReadOptions = DEFAULTS) -> Reading[SpectrumRow]:
     """Read the spectra in a table, an instrument's file or a data frame, in file order."""
     file, data = load(source)
-    rows, notes = _read_one(grids_of(file, data, options), spectra_in, options)
+    found = read_instrument(data, file.name, options) if file and isinstance(data, bytes) else None
+    if found:
+        rows, notes = found[0], list(found[1])
+    else:
+        rows, notes = _read_one(grids_of(file, data, options), spectra_in, options)
     if file:
-        rows = named_after_file(rows, file.name, options, give_ids=False)
+        is_own_file = found is not None or rows[0].place == file.name
+        rows = named_after_file(rows, file.name, options, give_ids=is_own_file)
     rows = settled(rows, options, notes)
     return Reading(file, rows, tuple(dict.fromkeys(notes)))
 
@@ -44,5 +59,29 @@ def _read_table(source: Source, reader: GridReader[Row], options: ReadOptions) -
 def _read_one(
     grids: list[Grid], reader: GridReader[Row], options: ReadOptions
 ) -> tuple[list[Row], list[str]]:
-    notes: list[str] = []
-    return reader(grids[0], options, notes), notes
+    """Read the one sheet that holds this kind of table."""
+    outcomes: dict[str, tuple[list[Row], list[str]] | InputError] = {}
+    passed_over: dict[str, InputError] = {}
+    for grid in grids:
+        notes: list[str] = []
+        try:
+            outcomes[grid.name] = reader(grid, options, notes), notes
+        except OtherTableError as error:
+            passed_over[grid.name] = error
+        except LimitError:
+            raise
+        except InputError as error:
+            outcomes[grid.name] = error
+    if not outcomes:
+        raise passed_over[max(grids, key=len).name]
+    if len(outcomes) > 1:
+        raise InputError(
+            f"Several sheets hold such a table: {'; '.join(outcomes)}. Choose one with --sheet."
+        )
+    (outcome,) = outcomes.values()
+    if isinstance(outcome, InputError):
+        raise outcome
+    rows, notes = outcome
+    return rows, notes + [
+        f"{name} holds no such table and was passed over." for name in passed_over
+    ]

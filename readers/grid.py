@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from operator import itemgetter
 from typing import Self
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from spectrail.errors import InputError
 from spectrail.readers.cells import Cell, Notation, text_of
-from spectrail.readers.limits import check_size
+from spectrail.readers.limits import MAX_VALUES, check_count
 
 Record = str | Sequence[Cell]  # a line with no quotes stays whole until its cells are needed
 
@@ -59,14 +58,22 @@ class Grid:
     def columns(self, indices: Sequence[int]) -> dict[int, list[Cell]]:
         """Return some columns. A row that is too short gives empty cells."""
         reach = max(indices, default=-1) + 1
-        rows = [
-            record.split(self.separator, reach)[:reach] if isinstance(record, str) else record
-            for record in self.records
-        ]
-        return {i: [row[i] if i < len(row) else "" for row in rows] for i in indices}
+        columns: dict[int, list[Cell]] = {i: [] for i in indices}
+        for record in self.records:
+            row = record.split(self.separator, reach) if isinstance(record, str) else record
+            for i, column in columns.items():
+                column.append(row[i] if i < len(row) else "")
+        return columns
 
     def check_width(self, width: int, *, allow_short: bool = False) -> None:
         """Refuse a row that has fewer than `width` cells, or something beyond them."""
+        if not (self.complete or allow_short) and len(self) > 1:
+            ends = [len(self.texts(row)) for row in (-2, -1)]
+            if ends == [width, width - 1] and len(self.cells(-1)) == width and width > 8:
+                raise InputError(
+                    f"{self.place(-1)} stops after a separator, so the file is truncated. "
+                    "Export it again, or end the line."
+                )
         for row, record in enumerate(self.records):
             count = record.count(self.separator) + 1 if isinstance(record, str) else len(record)
             if count < width and not allow_short:
@@ -94,7 +101,7 @@ class Grid:
         self, indices: Sequence[int], labels: Sequence[str], notation: Notation
     ) -> NDArray[np.float64]:
         """Return ascending columns as an array of shape (rows, columns), NaN where missing."""
-        check_size(self.name, rows=min(len(self), len(indices)), channels=len(indices))
+        check_count(self.name, len(self) * len(indices), MAX_VALUES, "values")
         block = np.empty((len(self), len(indices)))
         step = math.ceil(_CHUNK_VALUES / len(indices))
         for start in range(0, len(self), step):

@@ -57,6 +57,10 @@ LINEAGE_ROLES: Roles = {
     "parent": [f"parent{_ID}", "derived_from"],
 }
 
+_SIGNAL = re.compile(
+    r"(raman_)?intensity|abs(orbance)?|transmittance|reflectance|values?|signal|counts|y|[atr]|m?au"
+    r"|a_u|processed|(dark_subtracted|raw(_data)?)(_\d+)?"
+)
 _BRACKETS = re.compile(r"([^\[]*[^\[\s])\s*\[([^\]]+)\]")
 _PARENTHESES = re.compile(r"(.*\S)\s*\(((?:[^()]|\([^()]*\))+)\)")
 
@@ -86,6 +90,11 @@ def is_role(header: str, roles: Roles) -> bool:
     return re.fullmatch(pattern, key_of(header)) is not None
 
 
+def is_signal(header: str) -> bool:
+    """Tell whether a header names what was measured, rather than on what."""
+    return _SIGNAL.fullmatch(key_of(split_unit(header, parentheses=True)[0])) is not None
+
+
 def find_header(wanted: str, headers: Mapping[int, str], name: str) -> int:
     """Return the column that a user named."""
     for spell in (str.strip, key_of, lambda text: key_of(split_unit(text, parentheses=True)[0])):
@@ -110,7 +119,7 @@ def assign_roles(
             raise InputError(f"{role!r} is not a column role here. Use one of {', '.join(roles)}.")
         if header:
             assigned[key] = find_header(header, headers, name)
-        else:
+        else:  # "time=" keeps a column named time as an attribute
             declined.add(key)
     free = {i: header for i, header in headers.items() if i not in assigned.values()}
     for role, patterns in roles.items():

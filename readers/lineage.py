@@ -4,7 +4,7 @@ from spectrail.errors import InputError
 from spectrail.readers.grid import Grid
 from spectrail.readers.headers import LINEAGE_ROLES, assign_roles, listed
 from spectrail.readers.rows import LineageRow, ReadOptions
-from spectrail.readers.table import Table, body_below, find_header_row, places_of
+from spectrail.readers.table import OtherTableError, Table, body_below, find_header_row, places_of
 
 
 def lineage_in(grid: Grid, options: ReadOptions, notes: list[str]) -> list[LineageRow]:
@@ -14,7 +14,7 @@ def lineage_in(grid: Grid, options: ReadOptions, notes: list[str]) -> list[Linea
     roles = assign_roles(headers, LINEAGE_ROLES, options.columns, grid.name)
     for role in LINEAGE_ROLES:
         if role not in roles:
-            raise InputError(
+            raise OtherTableError(
                 f"{grid.name} has no {role} column; its headers are {listed(headers.values())}. "
                 f"Add it, or name it with --column {role}=HEADER."
             )

@@ -50,7 +50,11 @@ def _fields(name: str, options: ReadOptions) -> dict[str, Any]:
     columns = {i: [parts[header]] for i, header in headers.items()}
     table = Table(name, headers, columns, [f"The name {name}"], roles, options)
     kept = ("hours", "date")
-    used = [i for role, i in roles.items() if role not in kept and key_of(headers[i]) not in ("lot", "run")]
+    used = [
+        i
+        for role, i in roles.items()
+        if role not in kept and key_of(headers[i]) not in ("lot", "run")
+    ]
     fields: dict[str, Any] = {r: table.role(r)[0] for r in ("id", "sample", "batch", "instrument")}
     fields["time"] = table.times()[0]
     fields["process_hours"] = table.hours(Notation(list, stated=options.decimal, usual="."))[0]

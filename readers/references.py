@@ -10,6 +10,8 @@ from spectrail.readers.headers import (
     REFERENCE_ROLES,
     assign_roles,
     find_header,
+    is_role,
+    key_of,
     listed,
     split_unit,
 )
@@ -22,19 +24,21 @@ from spectrail.readers.results import (
     read_results,
 )
 from spectrail.readers.rows import ReadOptions, ReferenceRow
-from spectrail.readers.table import Table, body_below, find_header_row, places_of
+from spectrail.readers.table import OtherTableError, Table, body_below, find_header_row, places_of
 
-_HOW_TO_DECLARE = "Write the unit in the header, as in glucose [g/L], or give --reference HEADER=UNIT."
+_HOW_TO_DECLARE = (
+    "Write the unit in the header, as in glucose [g/L], or give --reference HEADER=UNIT."
+)
 
 
 def references_in(grid: Grid, options: ReadOptions, notes: list[str]) -> list[ReferenceRow]:
     """Read a grid's results, row by row."""
     top = find_header_row(grid, REFERENCE_ROLES, options)
     headers = dict(enumerate(grid.texts(top)))
-    body = body_below(grid, top, notes)
+    body = _with_units_row(body_below(grid, top, notes), headers)
     roles = assign_roles(headers, REFERENCE_ROLES, options.columns, grid.name)
     if not roles.keys() & {"sample", "batch", "time", "date", "hours"}:
-        raise InputError(
+        raise OtherTableError(
             f"{grid.name} has no column for the sample, batch, time or process hour; its headers "
             f"are {listed(headers.values())}. Name one with --column sample=HEADER."
         )
@@ -60,10 +64,28 @@ def references_in(grid: Grid, options: ReadOptions, notes: list[str]) -> list[Re
     rows = [row for _, row in sorted(found, key=lambda pair: pair[0])]
     if not rows:
         raise InputError(f"{grid.name} yields no reference: every result cell is empty.")
-    _check_origins(rows)
+    _check_origins(rows, table)
     if len(results) > 1:  # one id on a row of several results
         rows = [replace(row, id=f"{row.id}/{row.analyte}") if row.id else row for row in rows]
     return rows
+
+
+def _with_units_row(body: Grid, headers: dict[int, str]) -> Grid:
+    """Move a row of units under the header into the headers, and return the other rows."""
+    units = body.texts(0)
+    if len(body) < 2 or len(units) > len(headers) or key_of(units[0]) not in ("", "unit", "units"):
+        return body
+    if any(map(is_result, units)) or "value" in map(key_of, headers.values()):
+        return body
+    below = body[1:].columns(range(len(units)))
+    filled = [i for i, unit in enumerate(units) if i and not is_missing(unit)]
+    if not filled or not all(any(map(is_result, below[i])) for i in filled):
+        return body
+    if any(is_role(headers[i], REFERENCE_ROLES) and key_of(headers[i]) != "time" for i in filled):
+        return body
+    for i in filled:
+        headers[i] = f"{headers[i]} [{units[i].strip('[]()')}]"
+    return body[1:]
 
 
 def _long_column(table: Table) -> ResultColumn:
@@ -97,7 +119,7 @@ def _wide_columns(table: Table, notes: list[str]) -> list[ResultColumn]:
     names = listed(table.headers[column] for column in undeclared)
     if not results:
         cause = f"no unit is given for {names}" if names else "no column holds results"
-        raise InputError(f"{table.name} yields no reference: {cause}. {_HOW_TO_DECLARE}")
+        raise OtherTableError(f"{table.name} yields no reference: {cause}. {_HOW_TO_DECLARE}")
     if names:
         notes.append(f"{table.name}: passed over {names}, for want of a unit. {_HOW_TO_DECLARE}")
     common = {role: table.roles[role] for role in DETAILS if role in table.roles}
@@ -110,8 +132,15 @@ def _wide_columns(table: Table, notes: list[str]) -> list[ResultColumn]:
     return [replace(result, details={**common, **result.details}) for result in results]
 
 
-def _check_origins(rows: list[ReferenceRow]) -> None:
+def _check_origins(rows: list[ReferenceRow], table: Table) -> None:
     by_clock = [row for row in rows if not row.sample and row.process_hours is None]
+    written = filter(None, table.role("time") + table.role("date"))
+    if any(row.drawn_at for row in by_clock) and not any(":" in text for text in written):
+        raise InputError(
+            f"{table.name} gives dates with no time of day, so its results cannot be matched to "
+            "spectra by time. Add the times or a sample column; or, if each result holds for its "
+            "whole batch, rename the column of dates."
+        )
     for row in by_clock:
         if not (row.batch or row.drawn_at):
             raise InputError(

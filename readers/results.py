@@ -73,8 +73,9 @@ def declared_columns(table: Table, *, parentheses: bool) -> list[ResultColumn]:
             unit = stated[column] or unit
         elif column in describing or not (unit or "unit" in own):
             continue
-        elif not header.endswith("]") and not any(map(is_result, table.columns[column])):
-            continue
+        is_certain = column in stated or header.endswith("]")
+        if not (is_certain or any(map(is_result, table.columns[column]))):
+            continue  # such as "Operator (initials)"
         if header in declared:
             raise InputError(
                 f"{table.name} has two columns named {quoted(header)}. "

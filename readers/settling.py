@@ -60,7 +60,7 @@ def _stated_technique(spelling: str | None) -> Technique | None:
 
 def _usual_unit(technique: str | None, axis: NDArray[np.float64]) -> str | None:
     low, high = sorted((axis[0], axis[-1]))
-    if low in (0, 1) and np.array_equal(axis, np.arange(low, low + len(axis))) and low:
+    if low == 1 and np.array_equal(axis, np.arange(1, len(axis) + 1)):
         return None  # channel numbers
     if technique == "nir":
         if low >= 300 and high <= 2700:

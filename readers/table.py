@@ -8,11 +8,16 @@ from spectrail.errors import InputError
 from spectrail.readers.cells import Cell, Notation, is_missing, quoted, text_of
 from spectrail.readers.grid import Grid
 from spectrail.readers.headers import Roles, hours_per_unit, is_role, key_of, split_unit
+from spectrail.readers.limits import check_size
 from spectrail.readers.rows import ReadOptions
 from spectrail.readers.times import date_order_of, parse_time
 
 HEADER_SEARCH_ROWS = 500
 _SUMMARIES = {"total", "totals", "grand_total", "sum", "mean", "average", "sd", "stdev", "std_dev"}
+
+
+class OtherTableError(InputError):
+    """The grid holds something else, such as a workbook's cover sheet."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,15 +104,19 @@ def find_header_row(grid: Grid, roles: Roles, options: ReadOptions) -> int:
     named = {key_of(header) for header in (*options.columns.values(), *options.references)}
 
     def score(row: int) -> tuple[int, int]:
-        texts = list(filter(None, grid.texts(row)[:200]))
-        known = [text for text in texts if is_role(text, roles) or key_of(text) in named]
-        with_unit = [text for text in texts if split_unit(text, parentheses=True)[1]]
-        return (len(set(texts)) if known else 0), len(known) + len(with_unit)
+        texts = set(filter(None, grid.texts(row)[:200]))
+        known = sum(
+            bool(is_role(text, roles) or key_of(text) in named or split_unit(text)[1])
+            for text in texts
+        )
+        # A line of export details can name a role too, but the header is wider.
+        return (len(texts), known) if known else (0, 0)
 
     rows = range(1 if grid.headed else min(len(grid), HEADER_SEARCH_ROWS))
-    best = max(rows, key=lambda row: (min(score(row)[1], 2), score(row)[0] > 1))
-    # A line of export details may name two roles, but the header is wider.
-    return max(rows[best : best + 20], key=lambda row: score(row) if score(row)[1] > 1 else (0, 0))
+    scores = [score(row) for row in rows]
+    widest = max(width for width, _ in scores)
+    # A row of data can be the widest, when it has a cell with no header.
+    return max(rows, key=lambda row: (scores[row][0] >= widest - 1, scores[row][1], scores[row][0]))
 
 
 def body_below(grid: Grid, header: int, notes: list[str]) -> Grid:
@@ -117,15 +126,20 @@ def body_below(grid: Grid, header: int, notes: list[str]) -> Grid:
     body = grid[header + 1 :]
     if grid.records[header] in body.records:
         body = body.take([i for i, row in enumerate(body.records) if row != grid.records[header]])
-    while len(body) > 1 and key_of(label := next(iter(filter(None, body.texts(-1))), "")) in (
-        _SUMMARIES
-    ):
+    while len(body) > 1 and is_summary(label := next(filter(None, body.texts(-1)), "")):
         notes.append(f"{body.place(-1)} was passed over as a summary row ({label}).")
         body = body[:-1]
     if not body:
-        raise InputError(f"{grid.name} has a header but no rows. Export it again with its data.")
+        raise OtherTableError(
+            f"{grid.name} has a header but no rows. Export it again with its data."
+        )
     return body
 
 
+def is_summary(label: str) -> bool:
+    return key_of(label) in _SUMMARIES
+
+
 def places_of(grid: Grid) -> list[str]:
+    check_size(grid.name, rows=len(grid), channels=1)
     return [grid.place(row) for row in range(len(grid))]

@@ -48,7 +48,8 @@ def _evident_order(match: re.Match[str]) -> str | None:
     return "dmy" if match[2] == "." else None
 
 
-def _zone(name: str) -> ZoneInfo:
+def check_zone(name: str) -> ZoneInfo:
+    """Return the zone of this name, or refuse the name."""
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError) as error:
@@ -58,7 +59,7 @@ def _zone(name: str) -> ZoneInfo:
 
 
 def _localise(moment: datetime, zone: str, place: str) -> datetime:
-    first, second = (moment.replace(tzinfo=_zone(zone), fold=fold) for fold in (0, 1))
+    first, second = (moment.replace(tzinfo=check_zone(zone), fold=fold) for fold in (0, 1))
     if first.utcoffset() == second.utcoffset():
         return first
     repeated = first.astimezone(UTC) < second.astimezone(UTC)
@@ -123,7 +124,7 @@ def _parse_spelled(text: str, zone: str, place: str) -> datetime:
         if name is None:
             return None
         for month in (1, 7):
-            season = datetime.now(_zone(zone)).replace(month=month, day=1)
+            season = datetime.now(check_zone(zone)).replace(month=month, day=1)
             if season.tzname() == name:
                 return timezone(season.utcoffset() or timedelta())
         if name not in _OFFSETS:

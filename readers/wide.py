@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrail.errors import InputError
-from spectrail.readers.axes import Channels, axis_rank, unit_in
+from spectrail.readers.axes import Channels, names_spectral_axis, unit_in
 from spectrail.readers.cells import Cell, Notation, is_number, quoted, text_of
 from spectrail.readers.grid import Grid
 from spectrail.readers.headers import SPECTRUM_ROLES, assign_roles, key_of, split_unit
@@ -53,7 +53,7 @@ def _corner(header: str) -> str | None:
     if not header or key_of(header) == "unnamed_0":
         return ""
     words = ("wavelength", "wavenumber", "raman_shift", "axis")
-    is_axis = any(word in key_of(header) for word in words) or axis_rank(header) in (0, 1, 2)
+    is_axis = any(word in key_of(header) for word in words) or names_spectral_axis(header)
     return header if is_axis and not key_of(header).startswith(("laser", "excitation")) else None
 
 
@@ -100,7 +100,9 @@ def described_spectra(
     results = declared_columns(table, parentheses=False)
     references: list[tuple[ReferenceRow, ...]] = [()] * len(ids)
     if results:
-        shared = [{"sample": s or i, "batch": b} for s, i, b in zip(samples, ids, batches, strict=True)]
+        shared = [
+            {"sample": s or i, "batch": b} for s, i, b in zip(samples, ids, batches, strict=True)
+        ]
         for result in results:
             for row, reference in read_results(table, result, notation, shared):
                 references[row] += (reference,)

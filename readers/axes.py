@@ -88,7 +88,7 @@ class Channels:
             mark = "," if body.is_decimal(",") else body.mark
             largest = max(readings(number).get(mark or ".", np.inf) for number in self.numbers)
             if largest < 100_000:  # no axis runs higher
-                notation = Notation(list, stated=mark, usual=".")
+                notation = Notation(stated=mark, usual=".")
         axis = np.array([notation.read(number, lambda: place) for number in self.numbers])
         check_axis(axis, lambda i: f"{place}, column {self.columns[i] + 1}")
         return axis

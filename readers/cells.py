@@ -10,6 +10,7 @@ from itertools import islice
 from spectrail.errors import InputError
 
 Cell = str | float  # workbooks and data frames hold numbers that need no parsing
+CellSource = Callable[[], Iterable[Cell]]
 
 _MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "null", "none", "-", "--", "—"}
 _SIGNS = str.maketrans("−–’", "--'")
@@ -29,7 +30,7 @@ def text_of(cell: Cell) -> str:
     if not isinstance(cell, str):
         return "" if cell != cell else str(cell).removesuffix(".0")
     if not cell.isascii():
-        cell = unicodedata.normalize("NFC", cell).strip("\ufeff\u200b")
+        cell = unicodedata.normalize("NFC", cell).strip("\ufeff\u200b").replace("\xa0", " ")
     return cell.strip().strip("\0 ")
 
 
@@ -48,6 +49,8 @@ def readings(cell: Cell) -> dict[str, float]:
     if not isinstance(cell, str):
         return {} if cell != cell else dict.fromkeys(".,", float(cell))
     text = text_of(cell)
+    if text.isascii() and text.isdigit():
+        return dict.fromkeys(".,", float(text))
     if not text.isascii():
         # Compatibility forms would turn 10² into 102, so only digits and blanks are folded.
         text = "".join(
@@ -65,25 +68,27 @@ def is_number(cell: Cell) -> bool:
     return bool(readings(cell))
 
 
+def _marks_shown(cells: Iterable[Cell]) -> set[str]:
+    marked = (
+        readings(cell.lstrip("<>≤≥=± "))
+        for cell in cells
+        if isinstance(cell, str) and ("." in cell or "," in cell)
+    )
+    telling = (found for found in islice(marked, 20_000) if len(found) == 1)
+    return {mark for found in islice(telling, 200) for mark in found}
+
+
 class Notation:
     """Reads the numbers of one table. Its other numbers settle what `1.234` or `1,234` means."""
 
-    def __init__(
-        self, cells: Callable[[], Iterable[Cell]], *, stated: str | None, usual: str
-    ) -> None:
-        self._cells = cells
+    def __init__(self, *sources: CellSource, stated: str | None, usual: str) -> None:
+        self._sources = sources
         self._stated = stated
         self._usual = usual
 
     @cached_property
     def _shown(self) -> set[str]:
-        marked = (
-            readings(cell.lstrip("<>≤≥=± "))
-            for cell in self._cells()
-            if isinstance(cell, str) and ("." in cell or "," in cell)
-        )
-        telling = (found for found in islice(marked, 20_000) if len(found) == 1)
-        return {mark for found in islice(telling, 200) for mark in found}
+        return {mark for source in self._sources for mark in _marks_shown(source())}
 
     @property
     def mark(self) -> str | None:
@@ -104,8 +109,10 @@ class Notation:
         if len(values := set(found.values())) == 1:
             return values.pop()
         if found:
-            if mark := self.mark or (self._usual in str(cell) and not self._shown and self._usual):
-                return found[mark]
+            if self.mark:
+                return found[self.mark]
+            if self._usual in str(cell) and not self._shown:
+                return found[self._usual]
             raise InputError(
                 f"{place()}: {quoted(cell)} is ambiguous: it could be {found['.']:g} or "
                 f"{found[',']:g}. Give the decimal mark with --decimal . or --decimal ,"

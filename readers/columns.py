@@ -41,7 +41,7 @@ def spectra_in_columns(
     """Read the columns beside column `axis`. Row `header`, if given, names that column."""
     start = _first_point(grid, header, axis)
     body = _without_footer(grid[start:], axis, notes)
-    width = max(len(body.texts(row)) for row in range(min(len(body), 20)))
+    width = max(body.width(row) for row in range(min(len(body), 20)))
     first = _first_label_row(grid, start if header is None else header, width)
     labels = [grid.texts(row) for row in range(first, start)]
     names = grid.texts(header) if header is not None else labels[0] if labels else []
@@ -54,7 +54,7 @@ def spectra_in_columns(
     check_size(grid.name, rows=len(pairs), channels=len(body))
 
     used = sorted({*pairs, *pairs.values()})
-    notation = body.notation(used, options.decimal)
+    notation = body.notation(sorted(pairs), sorted(set(pairs.values())), stated=options.decimal)
     shown = [name or str(column + 1) for column, name in enumerate(names)]
     block = dict(zip(used, body.numbers(used, shown, notation).T, strict=True))
     is_export = any(axis_rank(name) == PIXEL_RANK for name in names[:axis])

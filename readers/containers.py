@@ -55,7 +55,7 @@ def grids_of(file: SourceFile | None, data: bytes | Grid, options: ReadOptions) 
     elif data.startswith(b"PAR1"):
         grids = [_parquet(data, name)]
     else:
-        grids = [split_text(decode(data, name), name)]
+        grids = [split_text(decode(data), name)]
     if not any(grids):
         raise InputError(f"{name} is empty. Export it again.")
     return [grid for grid in grids if grid]

@@ -10,22 +10,25 @@ from spectrail.readers.grid import Grid, Record
 from spectrail.readers.limits import MAX_CHANNELS, MAX_LINES, check_count
 
 _SEPARATORS = "\t;,|"
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
 _QUOTED = re.compile(r'"[^"]*"')
 _WORD = re.compile(r'"([^"]*)"|(\S+)')
 
 
 def split_text(text: str, name: str) -> Grid:
     """Split text into rows, leaving out the empty ones."""
+    if len(_CONTROL.findall(head := text[:2000].rstrip("\0"))) > len(head) / 20 + 4:
+        raise InputError(
+            f"{name} is neither text nor a format that Spectrail reads. "
+            "Export it as CSV or JCAMP-DX."
+        )
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     # Old instrument software ends files with Ctrl-Z.
     lines = text.rstrip("\x1a").split("\n", MAX_LINES + 1)
     check_count(name, len(lines) - 1, MAX_LINES, "lines")
     if lines[-1].endswith("\0" * 64):
-        raise InputError(
-            f"{name} ends in zero bytes: it is half copied, or not a format that Spectrail reads. "
-            "Copy it again, or export it as CSV or JCAMP-DX."
-        )
+        raise InputError(f"{name} ends in zero bytes, so it is half copied. Copy it again.")
     if stated := re.fullmatch(r'"?sep=(.)"?[,;\s]*', lines[0], re.IGNORECASE):
         lines[0] = ""
     separator = stated[1] if stated else _separator(lines)

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -16,6 +18,7 @@ Record = str | Sequence[Cell]  # a line with no quotes stays whole until its cel
 
 _BULK_VALUES = 300_000  # below this, loading pyarrow costs more than it saves
 _CHUNK_VALUES = 100_000
+_THREADS = 3  # pyarrow parses while Python prepares the next chunks
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,10 +53,12 @@ class Grid:
 
     def texts(self, row: int) -> list[str]:
         """Return a row as text, without the empty cells at its end."""
-        texts = [text_of(cell) for cell in self.cells(row)]
-        while texts and not texts[-1]:
-            texts.pop()
-        return texts
+        return [text_of(cell) for cell in self.cells(row)[: self.width(row)]]
+
+    def width(self, row: int) -> int:
+        """Return the position of a row's last filled cell."""
+        cells = self.cells(row)
+        return next((i for i in range(len(cells), 0, -1) if text_of(cells[i - 1])), 0)
 
     def columns(self, indices: Sequence[int]) -> dict[int, list[Cell]]:
         """Return some columns. A row that is too short gives empty cells."""
@@ -68,7 +73,7 @@ class Grid:
     def check_width(self, width: int, *, allow_short: bool = False) -> None:
         """Refuse a row that has fewer than `width` cells, or something beyond them."""
         if not (self.complete or allow_short) and len(self) > 1:
-            ends = [len(self.texts(row)) for row in (-2, -1)]
+            ends = [self.width(row) for row in (-2, -1)]
             if ends == [width, width - 1] and len(self.cells(-1)) == width and width > 8:
                 raise InputError(
                     f"{self.place(-1)} stops after a separator, so the file is truncated. "
@@ -83,19 +88,22 @@ class Grid:
                 )
             if count > width and any(map(text_of, self.cells(row)[width:])):
                 raise InputError(
-                    f"{self.place(row)} has {len(self.texts(row))} cells, but the table has "
+                    f"{self.place(row)} has {self.width(row)} cells, but the table has "
                     f"{width} columns. Give each column a header, and put quotes around a cell "
                     "that holds the separator, such as a number with a decimal comma."
                 )
 
-    def notation(self, indices: Sequence[int], stated: str | None) -> Notation:
-        """Return the reader of the numbers in these columns."""
+    def notation(self, *groups: Sequence[int], stated: str | None) -> Notation:
+        """Return the reader of the numbers in some groups of columns, each of which has a say."""
 
-        def cells() -> Iterator[Cell]:
-            for row in map(self.cells, range(len(self))):
+        def cells(indices: Sequence[int]) -> Iterator[Cell]:
+            reach = max(indices) + 1
+            for record in self.records:
+                row = record.split(self.separator, reach) if isinstance(record, str) else record
                 yield from (row[i] for i in indices if i < len(row))
 
-        return Notation(cells, stated=stated, usual="," if self.separator == ";" else ".")
+        sources = [partial(cells, group) for group in groups if group]
+        return Notation(*sources, stated=stated, usual="," if self.separator == ";" else ".")
 
     def numbers(
         self, indices: Sequence[int], labels: Sequence[str], notation: Notation
@@ -104,14 +112,19 @@ class Grid:
         check_count(self.name, len(self) * len(indices), MAX_VALUES, "values")
         block = np.empty((len(self), len(indices)))
         step = math.ceil(_CHUNK_VALUES / len(indices))
-        for start in range(0, len(self), step):
+        bulk = block.size > _BULK_VALUES and bool(self.separator)
+
+        def fill(start: int) -> None:
             chunk = self[start : start + step]
             try:
-                values = chunk._plain_numbers(indices, notation, block.size > _BULK_VALUES)
+                values = chunk._plain_numbers(indices, notation, bulk)
                 block[start : start + step] = values.reshape(len(chunk), len(indices))
             except ValueError:
                 for row in range(start, start + len(chunk)):
                     block[row] = self._row_numbers(row, indices, labels, notation)
+
+        with ThreadPoolExecutor(_THREADS) as pool:
+            list((pool.map if bulk else map)(fill, range(0, len(self), step)))
         return block
 
     def _row_numbers(

@@ -56,7 +56,7 @@ def _no_axis(grid: Grid, row: int) -> InputError:
 def _usual_width(grid: Grid) -> int:
     """Return the width of the rows that hold most of the cells."""
     rows = range(len(grid) - 1, -1, -(len(grid) // 15 + 1))
-    widths = np.sort([len(grid.texts(row)) for row in rows])
+    widths = np.sort([grid.width(row) for row in rows])
     return int(widths[np.searchsorted(widths.cumsum(), widths.sum() / 2)])
 
 
@@ -69,9 +69,9 @@ def _first_numeric_row(grid: Grid, width: int) -> tuple[int, Channels | None]:
     """Return the first row of the table with numbers: an axis, or the first data."""
     rows = range(min(len(grid), HEADER_SEARCH_ROWS))
     for row in rows:
-        if len(grid.texts(row)) > width / 2 and (channels := find_channels(grid.cells(row))):
+        if grid.width(row) > width / 2 and (channels := find_channels(grid.cells(row))):
             return row, channels
-    return max(rows, key=lambda row: len(grid.texts(row))), None
+    return max(rows, key=lambda row: grid.width(row)), None
 
 
 def _header_naming_axis(
@@ -105,6 +105,8 @@ def _header_naming_axis(
 def _orientation(grid: Grid, top: int, channels: Channels, width: int) -> str:
     """Tell an axis in row `top` from an axis in the first column."""
     texts = grid.texts(top)
+    if grid.headed and top == 0 and is_number(texts[0]):
+        return "rows"
     across = channels.roughly()
     down = rough_numbers(grid[top:][:_SAMPLE_ROWS].columns([0])[0])
     below_labels = down[np.isfinite(down).argmax() :]

@@ -57,7 +57,7 @@ def spectra_in_long_table(
     value = _value_column(grid.name, headers, options)
     del headers[value]
     used = sorted((axis, value))
-    notation = body.notation(used + measured_columns(headers, options), options.decimal)
+    notation = body.notation(used, measured_columns(headers, options), stated=options.decimal)
     block = dict(zip(used, body.numbers(used, names, notation).T, strict=True))
 
     columns = body.columns(list(headers))

@@ -57,7 +57,7 @@ def _fields(name: str, options: ReadOptions) -> dict[str, Any]:
     ]
     fields: dict[str, Any] = {r: table.role(r)[0] for r in ("id", "sample", "batch", "instrument")}
     fields["time"] = table.times()[0]
-    fields["process_hours"] = table.hours(Notation(list, stated=options.decimal, usual="."))[0]
+    fields["process_hours"] = table.hours(Notation(stated=options.decimal, usual="."))[0]
     fields["attributes"] = table.attributes(used)[0]
     return {key: value for key, value in fields.items() if value is not None}
 

@@ -48,7 +48,7 @@ def references_in(grid: Grid, options: ReadOptions, notes: list[str]) -> list[Re
     table = Table(grid.name, headers, body.columns(list(headers)), places_of(body), roles, options)
     results = [_long_column(table)] if "value" in roles else _wide_columns(table, notes)
     used = {*roles.values(), *(i for r in results for i in (r.column, *r.details.values()))}
-    notation = body.notation(numeric_columns(table, results), options.decimal)
+    notation = body.notation(numeric_columns(table, results), stated=options.decimal)
     fields: dict[str, list[Any]] = {
         "id": table.role("reference"),
         "replicate": table.role("replicate"),

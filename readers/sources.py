@@ -74,17 +74,13 @@ def _gunzip(data: bytes, name: str) -> bytes:
 def read_text(path: Path | str) -> tuple[SourceFile, str]:
     """Return a file's text."""
     source, data = read_bytes(path)
-    return source, decode(data, source.name)
+    return source, decode(data)
 
 
-def decode(data: bytes, name: str) -> str:
+def decode(data: bytes) -> str:
     """Turn UTF-8, UTF-16 or Windows-1252 bytes into text."""
-    from charset_normalizer import from_bytes
+    from bs4 import UnicodeDammit
 
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if match is None:
-        raise InputError(
-            f"{name} is neither text nor a format that Spectrail reads. "
-            "Export it as CSV in UTF-8, or as JCAMP-DX."
-        )
-    return str(match)
+    # It tries these in order; statistical detectors take short UTF-8 files for Windows-1252.
+    encodings = ["utf-8", "windows-1252", "latin-1"]
+    return UnicodeDammit(data, user_encodings=encodings).unicode_markup or ""

@@ -106,8 +106,7 @@ def find_header_row(grid: Grid, roles: Roles, options: ReadOptions) -> int:
     def score(row: int) -> tuple[int, int]:
         texts = set(filter(None, grid.texts(row)[:200]))
         known = sum(
-            bool(is_role(text, roles) or key_of(text) in named or split_unit(text)[1])
-            for text in texts
+            bool(is_role(text, roles) or key_of(text) in named or _has_unit(text)) for text in texts
         )
         # A line of export details can name a role too, but the header is wider.
         return (len(texts), known) if known else (0, 0)
@@ -117,6 +116,10 @@ def find_header_row(grid: Grid, roles: Roles, options: ReadOptions) -> int:
     widest = max(width for width, _ in scores)
     # A row of data can be the widest, when it has a cell with no header.
     return max(rows, key=lambda row: (scores[row][0] >= widest - 1, scores[row][1], scores[row][0]))
+
+
+def _has_unit(header: str) -> bool:
+    return split_unit(header, parentheses=True)[1] is not None
 
 
 def body_below(grid: Grid, header: int, notes: list[str]) -> Grid:

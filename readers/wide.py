@@ -1,13 +1,14 @@
 """Tables with one spectrum in each row, and the columns that describe a spectrum."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spectrail.errors import InputError
-from spectrail.readers.axes import Channels, names_spectral_axis, unit_in
-from spectrail.readers.cells import Cell, Notation, is_number, quoted, text_of
+from spectrail.readers.axes import Channels, names_spectral_axis, rough_numbers, unit_in
+from spectrail.readers.cells import Cell, Notation, is_missing, is_number, quoted, text_of
 from spectrail.readers.grid import Grid
 from spectrail.readers.headers import SPECTRUM_ROLES, assign_roles, key_of, split_unit
 from spectrail.readers.limits import check_size
@@ -24,7 +25,12 @@ def spectra_in_rows(
     first, last = channels.columns[0], channels.columns[-1]
     others = sorted(set(range(len(labels))) - set(channels.columns))
     for column in others:
-        if first < column < last or is_number(labels[column]):
+        beside = column in (first - 1, last + 1) and column > 0
+        if (
+            first < column < last
+            or is_number(labels[column])
+            or (beside and _is_damaged_channel(grid, top, column, channels))
+        ):
             raise InputError(
                 f"{grid.place(top)}, column {column + 1}: the header {quoted(labels[column])} is "
                 "unlike the axis values beside it. Correct it, or move the column."
@@ -41,11 +47,29 @@ def spectra_in_rows(
             del headers[0]
         elif "id" not in assign_roles(headers, SPECTRUM_ROLES, options.columns, grid.name):
             headers[0] = "id" if headers[0] not in options.columns.values() else headers[0]
-    notation = body.notation(channels.columns + measured_columns(headers, options), options.decimal)
+    notation = body.notation(
+        channels.columns, measured_columns(headers, options), stated=options.decimal
+    )
     axis = channels.axis(notation, grid.place(top))
     values = body.numbers(channels.columns, labels, notation)
     table = describing_table(grid.name, headers, columns, places_of(body), options)
+    if headers and not table.roles.keys() & {"id", "sample"}:
+        notes.append(f"{grid.name} has no id or sample column. Name one with --column id=HEADER.")
     return described_spectra(table, notation, [axis] * len(body), values, unit)
+
+
+def _is_damaged_channel(grid: Grid, top: int, column: int, channels: Channels) -> bool:
+    """Tell whether a column next to the axis is a channel whose header was lost or mistyped."""
+    header = text_of(grid.cells(top)[column])
+    if not any(map(is_number, grid[top + 1 : top + 9].columns([column])[column])):
+        return False
+    if is_missing(header) or re.fullmatch(r"#.*[!?]|(?i:inf|infinity)", header):
+        return True
+    ends = channels.numbers[:2] if column < channels.columns[0] else channels.numbers[:-3:-1]
+    edge, inner = rough_numbers(ends).tolist()
+    step = edge - inner
+    numbers = map(float, re.findall(r"[0-9]{2,}", header))
+    return any(abs(number - edge - step) <= max(abs(step) / 2, 1) for number in numbers)
 
 
 def _corner(header: str) -> str | None:

@@ -45,8 +45,6 @@ def spectra_in_columns(
     first = _first_label_row(grid, start if header is None else header, width)
     labels = [grid.texts(row) for row in range(first, start)]
     names = grid.texts(header) if header is not None else labels[0] if labels else []
-    if names and names[0].startswith("#") and len(list(filter(None, names))) == width:
-        names[:] = filter(None, names)  # Renishaw pads its header with tabs
     width = max(width, len(names))
     body.check_width(width)
     names = names + [""] * (width - len(names))
@@ -158,7 +156,7 @@ def _pairs(
     others = [
         column
         for column, name in enumerate(names)
-        if column != axis and (axis_rank(name) is None or column > axis + 3)
+        if column != axis and not _is_other_axis(name, before=column < axis)
     ]
     if unnamed := [column for column in others if not names[column] and any(names)]:
         cells = body.columns(unnamed)
@@ -176,6 +174,12 @@ def _pairs(
     if not others:
         raise InputError(f"{body.name} has an axis but no column of values.")
     return dict.fromkeys(others, axis)
+
+
+def _is_other_axis(name: str, *, before: bool) -> bool:
+    if names_spectral_axis(name) or key_of(name) == "step_s":  # Chromeleon's time step
+        return True
+    return before and axis_rank(name) is not None
 
 
 def _check_no_orphans(body: Grid, values: NDArray[np.float64], kept: NDArray[np.bool_]) -> None:
@@ -212,7 +216,8 @@ def _descriptions(
             or not (i or _describes(label))
         ):
             # One column named "Intensity" says less than its file's name.
-            if has_id or len(pairs) == 1 or not all(texts) or all(map(is_signal, texts)):
+            is_generic = all(not text or (len(text) > 1 and is_signal(text)) for text in texts)
+            if has_id or len(pairs) == 1 or is_generic:
                 continue
             label, has_id = "id", True
         headers[i], columns[i] = label, list(texts)

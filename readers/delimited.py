@@ -29,6 +29,8 @@ def split_text(text: str, name: str) -> Grid:
     check_count(name, len(lines) - 1, MAX_LINES, "lines")
     if lines[-1].endswith("\0" * 64):
         raise InputError(f"{name} ends in zero bytes, so it is half copied. Copy it again.")
+    if lines[0].startswith("#"):
+        lines[0] = lines[0].replace("\t\t#", "\t#")  # Renishaw pads its header
     if stated := re.fullmatch(r'"?sep=(.)"?[,;\s]*', lines[0], re.IGNORECASE):
         lines[0] = ""
     separator = stated[1] if stated else _separator(lines)
@@ -58,7 +60,10 @@ def _separator(lines: list[str]) -> str:
         rows = [line.split(None if separator == " " else separator) for line in sample]
         if separator == " ":  # blanks also stand between words, so only numbers count
             rows = [row for row in rows if all(map(is_number, row[1:]))]
-            rows = [row for row in rows if row and row[0][-1] not in _SEPARATORS]
+            # They count twice, or the commas of "400,5 1,25" would make more cells.
+            rows = 2 * [row for row in rows if all(c == c.strip(_SEPARATORS) for c in row)]
+            if any("\t" in line.strip() for line in sample[-3:]):
+                return 0
         return sum(
             not any(other in cell for other in _SEPARATORS) or is_number(cell)
             for row in rows

@@ -1,6 +1,7 @@
 """Reads a file or data frame, choosing the reader by content."""
 
 from collections.abc import Callable
+from functools import partial
 
 from spectrail.errors import InputError, LimitError
 from spectrail.readers.containers import Source, grids_of, load
@@ -29,13 +30,11 @@ def read_spectra(source: Source, options: ReadOptions = DEFAULTS) -> Reading[Spe
     """Read the spectra in a table, an instrument's file or a data frame, in file order."""
     file, data = load(source)
     found = read_instrument(data, file.name, options) if file and isinstance(data, bytes) else None
-    if found:
-        rows, notes = found[0], list(found[1])
+    if file and found:
+        rows, notes = named_after_file(found[0], file.name, options, give_ids=True), list(found[1])
     else:
-        rows, notes = _read_one(grids_of(file, data, options), spectra_in, options)
-    if file:
-        is_own_file = found is not None or rows[0].place == file.name
-        rows = named_after_file(rows, file.name, options, give_ids=is_own_file)
+        reader = partial(spectra_in, file_name=file.name if file else None)
+        rows, notes = _read_one(grids_of(file, data, options), reader, options)
     rows = settled(rows, options, notes)
     return Reading(file, rows, tuple(dict.fromkeys(notes)))
 

@@ -144,7 +144,11 @@ class Grid:
     ) -> NDArray[np.float64]:
         """Read the columns at once, or raise ValueError if a cell needs a closer look."""
         if not self.separator:
-            picked = [record[i] for record in self.records for i in indices]
+            first, stop = indices[0], indices[-1] + 1
+            picked: list[Cell] = []
+            for record in self.records:
+                is_run = stop - first == len(indices)
+                picked += record[first:stop] if is_run else [record[i] for i in indices]
             if str in set(map(type, picked)):
                 raise ValueError
             return np.array(picked, dtype=np.float64)

@@ -61,6 +61,7 @@ _SIGNAL = re.compile(
     r"(raman_)?intensity|abs(orbance)?|transmittance|reflectance|values?|signal|counts|y|[atr]|m?au"
     r"|a_u|processed|(dark_subtracted|raw(_data)?)(_\d+)?"
 )
+_FULL_WIDTH = str.maketrans("（）［］", "()[]")
 _BRACKETS = re.compile(r"([^\[]*[^\[\s])\s*\[([^\]]+)\]")
 _PARENTHESES = re.compile(r"(.*\S)\s*\(((?:[^()]|\([^()]*\))+)\)")
 
@@ -74,7 +75,8 @@ def key_of(header: str) -> str:
 def split_unit(header: str, *, parentheses: bool = False) -> tuple[str, str | None]:
     """Split `glucose [g/L]` into the name and the unit."""
     if len(header) <= 200:
-        match = _BRACKETS.fullmatch(header) or (parentheses and _PARENTHESES.fullmatch(header))
+        text = header.translate(_FULL_WIDTH)
+        match = _BRACKETS.fullmatch(text) or (parentheses and _PARENTHESES.fullmatch(text))
         if match and match[2].strip():
             return match[1], match[2].strip()
     return header, None

@@ -1,5 +1,7 @@
 """Decides where a table's spectra lie: in rows, in columns, or long."""
 
+import re
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,11 +14,12 @@ from spectrail.readers.axes import (
     names_spectral_axis,
     rough_numbers,
 )
-from spectrail.readers.cells import is_number
+from spectrail.readers.cells import is_number, text_of
 from spectrail.readers.columns import spectra_in_columns
 from spectrail.readers.grid import Grid
 from spectrail.readers.headers import SPECTRUM_ROLES, is_role, key_of, listed, split_unit
 from spectrail.readers.long import is_long, spectra_in_long_table
+from spectrail.readers.naming import named_after_file
 from spectrail.readers.rows import ReadOptions, SpectrumRow
 from spectrail.readers.table import HEADER_SEARCH_ROWS, OtherTableError
 from spectrail.readers.wide import spectra_in_rows
@@ -24,8 +27,18 @@ from spectrail.readers.wide import spectra_in_rows
 _SAMPLE_ROWS = 200
 
 
-def spectra_in(grid: Grid, options: ReadOptions, notes: list[str]) -> list[SpectrumRow]:
-    """Read a grid's spectra in file order."""
+def spectra_in(
+    grid: Grid, options: ReadOptions, notes: list[str], *, file_name: str | None
+) -> list[SpectrumRow]:
+    """Read a grid's spectra in file order. Columns with no label are named after the file."""
+    rows, in_columns = _read(grid, options, notes)
+    if file_name is None:
+        return rows
+    give_ids = in_columns and not any(row.id or row.sample for row in rows)
+    return named_after_file(rows, file_name, options, give_ids=give_ids)
+
+
+def _read(grid: Grid, options: ReadOptions, notes: list[str]) -> tuple[list[SpectrumRow], bool]:
     if options.layout not in (None, "rows", "columns", "long"):
         raise InputError(f"{options.layout!r} is not a layout. Use rows, columns or long.")
     width = _usual_width(grid)
@@ -34,15 +47,15 @@ def spectra_in(grid: Grid, options: ReadOptions, notes: list[str]) -> list[Spect
     if header is not None and (header[0] < top or options.layout):
         row, axis = header
         if options.layout == "long" or (not options.layout and is_long(grid, row, axis)):
-            return spectra_in_long_table(grid, row, axis, options, notes)
-        return spectra_in_columns(grid, row, axis, options, notes)
+            return spectra_in_long_table(grid, row, axis, options, notes), False
+        return spectra_in_columns(grid, row, axis, options, notes), True
     if options.layout == "long":
         raise InputError(f"{grid.name} has no axis column. Name it with --column axis=HEADER.")
     if channels is None:
         raise _no_axis(grid, top)
     if (options.layout or _orientation(grid, top, channels, width)) == "rows":
-        return spectra_in_rows(grid, top, channels, options, notes)
-    return spectra_in_columns(grid, None, 0, options, notes)
+        return spectra_in_rows(grid, top, channels, options, notes), False
+    return spectra_in_columns(grid, None, 0, options, notes), True
 
 
 def _no_axis(grid: Grid, row: int) -> InputError:
@@ -70,8 +83,19 @@ def _first_numeric_row(grid: Grid, width: int) -> tuple[int, Channels | None]:
     rows = range(min(len(grid), HEADER_SEARCH_ROWS))
     for row in rows:
         if grid.width(row) > width / 2 and (channels := find_channels(grid.cells(row))):
+            if _is_above_header(grid, row):
+                continue
             return row, channels
     return max(rows, key=lambda row: grid.width(row)), None
+
+
+def _is_above_header(grid: Grid, row: int) -> bool:
+    """Tell a line such as `Range, 400, 1800` by the header that follows it."""
+    label, *below = map(text_of, grid[row : row + 20].columns([0])[0])
+    if not label or is_role(label, SPECTRUM_ROLES) or axis_rank(label) is not None:
+        return False
+    is_labelled = row > 0 and grid.width(row - 1) == grid.width(row) > 4
+    return not is_labelled and any(key_of(text) in ("id", "spectrum_id") for text in below)
 
 
 def _header_naming_axis(
@@ -80,7 +104,9 @@ def _header_naming_axis(
     """Return the row and column of a header such as `Wavenumber` that has numbers below it."""
     chosen = options.columns.get("axis")
     for row in range(top, max(top - 30, -1), -1):
-        if not _spans(grid, row, width):
+        if row < top and not _spans(grid, row, width):
+            break
+        if grid.width(row) < max(2, grid.width(top)):
             continue
         texts = grid.texts(row)[:50]
         ranks = [
@@ -89,7 +115,7 @@ def _header_naming_axis(
         ]
         if row == top and not (chosen or options.layout or names_spectral_axis(texts[0])):
             continue
-        if row < top and is_number(texts[-1]) and len(texts) == 2:
+        if row < top and len(texts) == 2 and (row < top - 2 or re.fullmatch(r"[\d.,:]+", texts[1])):
             continue  # a setting, such as "Wavelength, 785"
         for _, column in sorted((rank, i) for i, rank in enumerate(ranks) if rank is not None):
             cells = grid[top + (row == top) :][:HEADER_SEARCH_ROWS].columns([column])[column]

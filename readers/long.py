@@ -94,7 +94,10 @@ def spectra_in_long_table(
 def _value_column(name: str, headers: dict[int, str], options: ReadOptions) -> int:
     if chosen := options.columns.get("value"):
         return find_header(chosen, headers, name)
-    found = [i for i, header in headers.items() if is_signal(header)] or [
+    signals = [i for i, header in headers.items() if is_signal(header)]
+    if len(signals) > 1:  # beside an intensity, y is a position on a map
+        signals = [i for i in signals if key_of(headers[i]) != "y"]
+    found = signals or [
         i
         for i, header in headers.items()
         if not (is_role(header, SPECTRUM_ROLES) or split_unit(header)[1])

@@ -83,4 +83,4 @@ def decode(data: bytes) -> str:
 
     # It tries these in order; statistical detectors take short UTF-8 files for Windows-1252.
     encodings = ["utf-8", "windows-1252", "latin-1"]
-    return UnicodeDammit(data, user_encodings=encodings).unicode_markup or ""
+    return (UnicodeDammit(data, user_encodings=encodings).unicode_markup or "") if data else ""

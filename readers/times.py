@@ -41,8 +41,8 @@ def date_order_of(texts: Iterable[str]) -> str | None:
 
 
 def _evident_order(match: re.Match[str]) -> str | None:
-    if int(match[1]) > 12:
-        return "dmy"
+    if int(match[1]) > 12:  # in 26/03/14, the year could come first as well
+        return None if match[2] != "." and len(match[3] + match[4]) == 4 else "dmy"
     if int(match[3]) > 12:
         return "mdy"
     return "dmy" if match[2] == "." else None
@@ -96,14 +96,12 @@ def _parse(text: str, options: ReadOptions, place: str) -> datetime:
 
 def _as_iso(match: re.Match[str], options: ReadOptions, place: str) -> str:
     order = options.date_order or _evident_order(match)
-    if options.date_order is None and match[2] == "-" and len(match[4]) == 2:
-        order = None  # the year could come first as well
-    elif int(match[1]) == int(match[3]):
+    if int(match[1]) == int(match[3]):
         order = "dmy"
     if order is None:
         raise InputError(
             f"{place}: the date {quoted(match[0])} is ambiguous. Say whether the day or the month "
-            "comes first with --date-order dmy or --date-order mdy."
+            "comes first with --date-order dmy or --date-order mdy, or write it like 2026-03-14."
         )
     day, month = (match[1], match[3]) if order == "dmy" else (match[3], match[1])
     if int(month) > 12:

@@ -40,6 +40,12 @@ def spectra_in_rows(
     body.check_width(len(labels))
     headers = {column: labels[column] for column in others}
     columns = body.columns(others)
+    _check_one_header(body, headers, columns)
+    if len(body) > 1 and not text_of(body.cells(0)[0]) and not any(map(is_number, body.cells(0))):
+        raise InputError(
+            f"{body.place(0)} holds no numbers. If it gives units, move them into the headers, "
+            "as in glucose [g/L], and remove the row."
+        )
     unit = unit_in(channels.label)
     if 0 in headers and (corner := _corner(headers[0])) is not None:
         unit = unit or unit_in(corner)
@@ -56,6 +62,19 @@ def spectra_in_rows(
     if headers and not table.roles.keys() & {"id", "sample"}:
         notes.append(f"{grid.name} has no id or sample column. Name one with --column id=HEADER.")
     return described_spectra(table, notation, [axis] * len(body), values, unit)
+
+
+def _check_one_header(body: Grid, headers: dict[int, str], columns: dict[int, list[Cell]]) -> None:
+    """Refuse two exports pasted together, where the second axis would pass for a spectrum."""
+    for column, header in headers.items():
+        if key_of(header) not in ("id", "spectrum_id", "sample_id"):
+            continue
+        texts = [text_of(cell).casefold() for cell in columns[column]]
+        if header.casefold() in texts:
+            raise InputError(
+                f"{body.place(texts.index(header.casefold()))} is a second header, unlike the "
+                "first. Put each table in a file of its own."
+            )
 
 
 def _is_damaged_channel(grid: Grid, top: int, column: int, channels: Channels) -> bool:

@@ -6,6 +6,7 @@ from spectrail.readers import ReadOptions, read_lineage, read_references
 SAME_RESULTS = {
     "brackets": "sample,glucose [g/L]\n007,1.25\n7,0.5\n",
     "parentheses": "Sample ID;glucose (g/L);Analyst (initials)\n007;1,25;AB\n7;0,5;CD\n",
+    "full-width brackets": "sample,glucose（g/L）\n007,1.25\n7,0.5\n",
     "spectrum ids": "id\tglucose [g/L]\n007\t1.25\n7\t0.5\n8\tNA\n9\t\n",
     "export details": "Batch,B1\nDate,2026-03-01\n\nsample,glucose (g/L)\n007,1.25\n7,0.5\n",
     "units row": "sample,glucose\n,g/L\n007,1.25\n7,0.5\n",

@@ -15,6 +15,7 @@ SAME_SPECTRA = {
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "titles": "Raman run 7\nExported,2026-03-01\nRange,400\n\n" + CLEAN,
+    "numbers in the title": "Range,400,405\nWavelength,785,nm\n" + CLEAN,
     "padded title": "Run 7,,,\n,,,\n" + CLEAN + ",,,\n",
     "two-row header": ",Raman shift,,\n" + CLEAN,
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -53,6 +54,8 @@ def test_every_way_of_saving_gives_the_same_spectra(saved, content):
 REFUSED = [
     ("", "table.csv is empty"),
     (bytes(range(2, 256)) * 3, "neither text nor a format"),
+    (CLEAN + "id,500,502,504\nc,1,2,3\n", "line 4 is a second header"),
+    ("id,x,400,402\n,g/L,,\na,1,2,3\n", "line 2 holds no numbers. If it gives units"),
     ("id,400,402\n", "header but no rows"),
     (CLEAN[:-6], "line 3 has 3 of 4 cells, so the file is truncated"),
     (CLEAN + "c,1,2,3,4\n", "line 4 has 5 cells"),
@@ -109,7 +112,7 @@ def test_options_settle_what_is_ambiguous(saved):
         (",400,402,404\n0,5,3,4\n1,1,7,2\n2,1,7,2\n", [None] * 3),
         ("400,402,404\n5,3,4\n1,7,2\n3,7,2\n", [None] * 3),
         ("wavelength,101,102\n400,5,1\n402,3,7\n404,4,2\n", ["101", "102"]),
-        ("400,5,1\n402,3,7\n404,4,2\n", [None] * 2),
+        ("400,5,1\n402,3,7\n404,4,2\n", ["table_1", "table_2"]),
     ],
 )
 def test_numbered_spectra_are_not_taken_for_the_axis(saved, content, ids):
@@ -130,6 +133,24 @@ def test_an_uneven_axis_keeps_its_peak_in_either_direction(saved, step):
     (row,) = read_spectra(saved("".join(f"{x}\t{y}\n" for x, y in points), "scan 1.txt")).rows
     assert list(zip(row.axis, row.values, strict=True)) == points
     assert row.id == "scan 1"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "400,5 1,125\n401,5 2,125\n",
+        "  400.5\t 1.125\n  401.5\t 2.125\n",
+        "400.5, 1.125\n401.5, 2.125\n",
+        "TIME,10:00:00\nNPOINTS,2\nXYDATA\n400.5,1.125\n401.5,2.125\n[Settings]\nScans,16\n",
+        "Time (min),Step (s),Value (mAU)\n400.5,n.a.,1.125\n401.5,60,2.125\n",
+        "#X\t\t#Y\t\t#Wave\t\t#Intensity\n0\t0\t400.5\t1.125\n0\t0\t401.5\t2.125\n",
+    ],
+)
+def test_exports_of_one_spectrum(saved, content):
+    (row,) = read_spectra(
+        saved(content), ReadOptions(decimal="," if ",5" in content else None)
+    ).rows
+    assert (row.axis.tolist(), row.values.tolist()) == ([400.5, 401.5], [1.125, 2.125])
 
 
 def test_missing_points_are_nan(saved):

@@ -31,6 +31,7 @@ def test_spellings_of_one_time(text):
     [
         ("01/02/2026", "ambiguous.*--date-order"),
         ("26-03-14 10:00", "ambiguous"),
+        ("26/03/14 10:00", "ambiguous"),
         ("2026-10-25 02:30", "occurs twice in Europe/Berlin"),
         ("2026-03-29 02:30", "does not exist in Europe/Berlin"),
         ("09:30", "not a full date"),

@@ -35,3 +35,11 @@ class IntegrityError(CheckFailedError):
 
 class StorageError(SpectrailError):
     """The ledger or index cannot be read or written."""
+
+
+class TimeLimitError(LimitError):
+    """A query or a user's shapes ran until the time limit."""
+
+
+class TooManyAttemptsError(AccessError):
+    """A password was wrong too often, and the next try must wait."""

@@ -1,0 +1,119 @@
+"""The gate: SHACL shapes over a set's rows. No rule is written here."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pyoxigraph import BlankNode, Quad, RdfFormat, parse
+
+from spectrail.kg.engines import choose_engine, validate
+from spectrail.kg.findings import Finding, findings
+from spectrail.kg.rdf import ntriples
+from spectrail.kg.record import Key, split_key
+from spectrail.kg.rows import Row, SetGraph
+from spectrail.kg.sandbox import run_limited
+from spectrail.kg.shapes import class_hierarchy, idle_targets, shapes_graph
+from spectrail.kg.terms import TYPE, Triple, literal, shorten, term
+
+CHUNK_ROWS = 250
+SHAPES_SECONDS = 300.0
+
+
+@dataclass(frozen=True, slots=True)
+class Violation:
+    row: str | None  # a spectrum's id; None where no row is at fault
+    path: str | None
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    violations: list[Violation]
+    warnings: list[Violation]
+    rejected: list[Key]
+    unchecked: dict[str, list[str]]  # shapes files, with their targets that selected no node
+    report: str
+
+
+def check(
+    graph: SetGraph, ours: str, user_shapes: Mapping[str, str], engine: str, seconds: float
+) -> Verdict:
+    """Judge every row by the built-in shapes, `ours`, and by each of the user's files."""
+    hierarchy = ntriples(class_hierarchy(ours))
+    chunks = (graph.rows[at : at + CHUNK_ROWS] for at in range(0, len(graph.rows), CHUNK_ROWS))
+    reports = [(ours, validate(engine, ours, hierarchy + ntriples(graph.about(c)))) for c in chunks]
+    unchecked = {}
+    # A user's rule may compare rows, so it sees them all at once.
+    everything = graph.about(graph.rows) if user_shapes else []
+    for name, shapes in user_shapes.items():
+        if idle := idle_targets(shapes, everything):
+            unchecked[name] = idle
+        data = ntriples(class_hierarchy(shapes) + everything)
+        arguments: dict[str, object] = {"engine": engine, "shapes": shapes, "data": data}
+        what = f"Checking the shapes {name}"
+        reports.append((shapes, run_limited(validate, arguments, seconds=seconds, what=what)))
+    parsed = {shapes: shapes_graph(shapes) for shapes in {shapes for shapes, _ in reports}}
+    found = {
+        finding
+        for shapes, report in reports
+        for finding in findings(report.decode(), parsed[shapes], graph.base, graph.triples)
+    }
+    violations, rejected = _by_row(graph.rows, [f for f in found if f.blocking])
+    warnings, _ = _by_row(graph.rows, [f for f in found if not f.blocking])
+    report = _merge([report for _, report in reports], conforms=not found)
+    return Verdict(violations, warnings, rejected, unchecked, report)
+
+
+def _by_row(rows: list[Row], found: list[Finding]) -> tuple[list[Violation], list[Key]]:
+    """Lay each finding on every row that touches its node."""
+    at_node: dict[Key, list[Finding]] = defaultdict(list)
+    for finding in sorted(found):
+        at_node[finding.focus].append(finding)
+    violations: dict[Violation, None] = {}
+    rejected, placed = [], set()
+    for row in rows:
+        at_fault = [node for node in row.nodes if node in at_node]
+        placed.update(at_fault)
+        if at_fault:
+            rejected.append(row.spectrum.key)
+        for node in at_fault:
+            kind, id, _ = split_key(node)
+            own = node == row.spectrum.key or kind.endswith("reference")
+            name = f"Row {row.spectrum.id}" + ("" if own else f" ({kind.replace('_', ' ')} {id})")
+            for finding in at_node[node]:
+                sentence = f"{name}: {finding.text}"
+                violations[Violation(row.spectrum.id, finding.path or None, sentence)] = None
+    for node in sorted(at_node.keys() - placed):
+        for finding in at_node[node]:
+            sentence = f"The set as a whole, at {shorten(node)}: {finding.text}"
+            violations[Violation(None, finding.path or None, sentence)] = None
+    return list(violations), rejected
+
+
+def _merge(reports: list[bytes], *, conforms: bool) -> str:
+    """Return one sh:ValidationReport with the results of all."""
+    whole = BlankNode("report")
+    lines = [
+        ntriples(
+            [
+                (str(whole), TYPE, term("sh:ValidationReport")),
+                (str(whole), term("sh:conforms"), literal(conforms)),
+            ]
+        )
+    ]
+    for report in reports:
+        quads = list(parse(report, RdfFormat.N_TRIPLES, rename_blank_nodes=True))
+        roots = {quad.subject for quad in quads if str(quad.predicate) == term("sh:conforms")}
+        for quad in quads:
+            if quad.subject not in roots:
+                lines.append(f"{quad} .\n")
+            elif str(quad.predicate) == term("sh:result"):
+                lines.append(f"{Quad(whole, quad.predicate, quad.object)} .\n")
+    return "".join(lines)
+
+
+def breaches(shapes: str, triples: dict[Key, list[Triple]], base: str) -> list[Finding]:
+    """Judge a few nodes by shipped shapes."""
+    data = ntriples(triple for node in triples.values() for triple in node)
+    report = validate(choose_engine(None), shapes, data).decode()
+    return sorted(set(findings(report, shapes_graph(shapes), base, triples)))

@@ -1,0 +1,1 @@
+"""Records: chromatograms, glycans and stability: where reference values come from."""

@@ -1,0 +1,1 @@
+"""Records: running on a stream of spectra."""

@@ -1,0 +1,1 @@
+"""Records: batch monitoring, end points and designed calibration."""

@@ -1,0 +1,71 @@
+"""Namespaces, and RDF terms in N-Triples syntax."""
+
+from datetime import datetime
+from functools import cache
+from urllib.parse import quote
+
+import msgspec
+
+PREFIXES = {
+    "st": "https://w3id.org/spectrail#",
+    "attr": "https://w3id.org/spectrail/attribute#",
+    "prov": "http://www.w3.org/ns/prov#",
+    "qudt": "http://qudt.org/schema/qudt/",
+    "unit": "http://qudt.org/vocab/unit/",
+    "obo": "http://purl.obolibrary.org/obo/",
+    "sh": "http://www.w3.org/ns/shacl#",
+    "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
+    "rdfs": "http://www.w3.org/2000/01/rdf-schema#",
+    "owl": "http://www.w3.org/2002/07/owl#",
+    "skos": "http://www.w3.org/2004/02/skos/core#",
+    "xsd": "http://www.w3.org/2001/XMLSchema#",
+}
+
+Triple = tuple[str, str, str]
+Scalar = str | bool | int | float | datetime
+
+_XSD = PREFIXES["xsd"]
+_json = msgspec.json.Encoder().encode
+
+
+def expand(name: str) -> str:
+    """Return the IRI of a prefixed name such as `st:id`."""
+    prefix, _, local = name.partition(":")
+    return PREFIXES[prefix] + local
+
+
+def shorten(iri: str) -> str:
+    """Return the prefixed name of an IRI, or the IRI where no prefix fits."""
+    for prefix, namespace in PREFIXES.items():
+        if iri.startswith(namespace):
+            return f"{prefix}:{iri.removeprefix(namespace)}"
+    return iri
+
+
+@cache
+def term(name: str) -> str:
+    """Return a prefixed name as a term."""
+    return f"<{expand(name)}>"
+
+
+def attribute_term(name: str) -> str:
+    """Return the predicate of a user's column."""
+    return f"<{PREFIXES['attr']}{quote(name, safe='')}>"
+
+
+def literal(value: Scalar) -> str:
+    """Return a value as a term. Doubles keep every digit."""
+    if isinstance(value, str):
+        # Every escape that JSON writes is an N-Triples escape too.
+        return _json(value).decode()
+    if isinstance(value, bool):
+        return f'"{"true" if value else "false"}"^^<{_XSD}boolean>'
+    if isinstance(value, int):
+        return f'"{value}"^^<{_XSD}integer>'
+    if isinstance(value, float):
+        return f'"{value!r}"^^<{_XSD}double>'
+    return f'"{value.isoformat()}"^^<{_XSD}dateTime>'
+
+
+TYPE = term("rdf:type")
+DERIVED_FROM = term("prov:wasDerivedFrom")

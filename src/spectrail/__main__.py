@@ -1,0 +1,5 @@
+import sys
+
+from spectrail.api.cli import main
+
+sys.exit(main())

@@ -1,0 +1,241 @@
+"""The anatomy card: a prediction with all that it rests on, composed on reading."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from datetime import datetime
+
+from spectrail.kg.derived import Model, Prediction
+from spectrail.kg.facts import Analyte, Spectrum
+from spectrail.kg.governance import Monitor, Trigger, Validation
+from spectrail.kg.lineage import Lineage
+from spectrail.kg.record import Key, id_of
+from spectrail.kg.units import find_unit
+from spectrail.workflows.analytes import as_reported, assays_of, combine
+from spectrail.workflows.models import load_model
+from spectrail.workflows.session import Session
+
+
+@dataclass(frozen=True, slots=True)
+class CardModel:
+    name: str
+    version: int
+    status: str  # when it predicted
+    iri: str
+    model_hash: str
+    dataset_hash: str
+    revalidation_due: bool  # when it predicted
+
+
+@dataclass(frozen=True, slots=True)
+class CardSpectrum:
+    id: str
+    iri: str
+    sample: str
+    batch: str | None
+    instrument: str | None
+    superseded_by: str | None  # a later correction or withdrawal
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    analyte: str
+    value: float | None
+    unit: str
+    unit_symbol: str
+    interval: tuple[float, float] | None
+    level: float
+
+
+@dataclass(frozen=True, slots=True)
+class Distance:
+    value: float | None
+    limit: float
+
+
+@dataclass(frozen=True, slots=True)
+class Reconciliation:
+    """The sample's assay in the estimate's unit. A censored or unlike one has only `reported`."""
+
+    reference: float | None
+    residual: float | None  # predicted - reference
+    method: str | None
+    measured_at: datetime | None
+    reported: str
+    records: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Ancestor:
+    kind: str
+    id: str
+    iri: str
+
+
+@dataclass(frozen=True, slots=True)
+class Arrays:
+    """For a linear model, `preprocessed · coefficients + intercept` is the value."""
+
+    axis: list[float]
+    raw: list[float | None]
+    preprocessed: list[float] | None
+    preprocessed_axis: list[float]
+    scores: list[float] | None
+    coefficients: list[float] | None
+    intercept: float | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CardSummary:
+    """A card without its arrays."""
+
+    id: str
+    iri: str
+    acquired_at: datetime | None
+    predicted_at: datetime
+    predicted_by: str
+    model: CardModel
+    spectrum: CardSpectrum
+    estimate: Estimate
+    t2: Distance
+    q: Distance
+    status: str
+    flags: list[str]
+    reconciliation: Reconciliation | None
+    trained_on: str
+    validated_against: list[str]
+    feeds: list[str]
+    revalidates_when: list[str]
+    alarms: list[str]  # why the model was due for revalidation
+    lineage: list[Ancestor]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Card(CardSummary):
+    arrays: Arrays
+
+
+class Cards:
+    """Composes cards, reading what they share only once."""
+
+    def __init__(self, workspace: Session) -> None:
+        self._workspace = workspace
+        self._records = workspace.records
+        self.lineage = Lineage(workspace.records)
+        self._models: dict[Key, Model] = {}
+        self._tied: dict[Key, tuple[list[Validation], list[str], list[str]]] = {}
+
+    def model(self, key: Key) -> Model:
+        if key not in self._models:
+            self._models[key] = self._records.get(key, Model)
+        return self._models[key]
+
+    def _ties(self, model: Key) -> tuple[list[Validation], list[str], list[str]]:
+        """Return a model's passed validations, and the IRIs of its monitor and triggers."""
+        if model not in self._tied:
+            records = self._records
+            self._tied[model] = (
+                [v for v in records.ever_linking(model, Validation) if v.passed],
+                [records.iri(record.key) for record in records.ever_linking(model, Monitor)],
+                [records.iri(record.key) for record in records.linking(model, Trigger)],
+            )
+        return self._tied[model]
+
+    def summary(self, prediction: Prediction, spectrum: Spectrum | None = None) -> CardSummary:
+        """Compose a card. Its sample and lineage are those of the spectrum's latest revision."""
+        iri, model = self._records.iri, self.model(prediction.model)
+        spectrum = spectrum or self._records.latest(prediction.spectrum, Spectrum)
+        validations, monitors, triggers = self._ties(prediction.model)
+        return CardSummary(
+            id=prediction.id,
+            iri=iri(prediction.key),
+            acquired_at=spectrum.acquired_at,
+            predicted_at=prediction.at,
+            predicted_by=prediction.by,
+            model=CardModel(
+                model.id,
+                model.revision,
+                prediction.model_status,
+                iri(model.key),
+                model.model_hash,
+                model.dataset_hash,
+                bool(prediction.alarms),
+            ),
+            spectrum=CardSpectrum(
+                spectrum.id,
+                iri(prediction.spectrum),
+                id_of(spectrum.sample),
+                self.lineage.batch(spectrum.sample),
+                spectrum.instrument and id_of(spectrum.instrument),
+                None if spectrum.key == prediction.spectrum else iri(spectrum.key),
+            ),
+            estimate=Estimate(
+                model.analyte,
+                prediction.value,
+                find_unit(model.unit).iri,
+                model.unit,
+                prediction.interval,
+                model.level,
+            ),
+            t2=Distance(prediction.t2, model.t2_limit),
+            q=Distance(prediction.q, model.q_limit),
+            status=prediction.status,
+            flags=list(prediction.flags),
+            reconciliation=self._reconcile(prediction, model, spectrum),
+            trained_on=iri(model.set),
+            validated_against=[iri(v.key) for v in validations if v.at < prediction.at],
+            feeds=monitors,
+            revalidates_when=triggers,
+            alarms=[iri(key) for key in prediction.alarms],
+            lineage=[
+                Ancestor(self.lineage.kind(key), id_of(key), iri(key))
+                for key in self.lineage.ancestors(spectrum.sample)
+            ],
+        )
+
+    def card(self, prediction: Prediction, spectrum: Spectrum | None = None) -> Card:
+        summary, array = self.summary(prediction, spectrum), self._records.array
+        spectrum = spectrum or self._records.get(prediction.spectrum, Spectrum)
+        locked = load_model(self._workspace, self.model(prediction.model))
+        arrays = Arrays(
+            axis=array(spectrum.axis).tolist(),
+            raw=array(spectrum.values).tolist(),
+            preprocessed=array(prediction.preprocessed).tolist()
+            if prediction.preprocessed
+            else None,
+            preprocessed_axis=locked.output_axis.tolist(),
+            scores=list(prediction.scores) or None,
+            coefficients=None if locked.coefficients is None else locked.coefficients.tolist(),
+            intercept=locked.intercept,
+        )
+        return Card(arrays=arrays, **{f.name: getattr(summary, f.name) for f in fields(summary)})
+
+    def _reconcile(
+        self, prediction: Prediction, model: Model, spectrum: Spectrum
+    ) -> Reconciliation | None:
+        if not (assays := assays_of(self._records, spectrum.sample, model.analyte)):
+            return None
+        foreign = any(assay.unit != model.unit for assay in assays)
+        analyte = self._records.current(Analyte, model.analyte) if foreign else None
+        combined = combine(assays, model.unit, analyte.molar_mass if analyte else None)
+        value = prediction.value
+        return Reconciliation(
+            reference=combined.value if combined else None,
+            residual=value - combined.value if combined and value is not None else None,
+            method=combined.method if combined else assays[0].method,
+            measured_at=max((a.measured_at for a in assays if a.measured_at), default=None),
+            reported="; ".join(map(as_reported, assays)),
+            records=[self._records.iri(assay.key) for assay in assays],
+        )
+
+
+def card(workspace: Session, id: str) -> Card:
+    """Return a prediction's full card, with any reference that has come since."""
+    return Cards(workspace).card(workspace.records.find(id, Prediction))
+
+
+def rmse_of(cards: Iterable[CardSummary]) -> tuple[int, float | None]:
+    """Return how many cards have a residual, and the root of their mean square."""
+    known = (card.reconciliation.residual for card in cards if card.reconciliation)
+    residuals = [residual for residual in known if residual is not None]
+    return len(residuals), math.hypot(*residuals) / len(residuals) ** 0.5 if residuals else None

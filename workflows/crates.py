@@ -1,0 +1,152 @@
+"""RO-Crates: a record with all that it rests on, to verify and replay on another machine."""
+
+import hashlib
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from spectrail.errors import InputError, IntegrityError, LimitError, NotFoundError
+from spectrail.kg.closure import closure
+from spectrail.kg.ledger import Entry, Ledger
+from spectrail.kg.rdf import describe, in_force, ntriples, rewrite
+from spectrail.kg.record import Record
+from spectrail.kg.records import Records, decode
+from spectrail.workflows.session import LEDGER_FILE, PathLike, Session
+from spectrail.workflows.showing import show
+
+MAX_CRATE_BYTES = 16 * 2**30
+
+_METADATA, _ENTRIES = "ro-crate-metadata.json", "entries.jsonl"
+_SPECIFICATION = "https://w3id.org/ro/crate/1.1"
+_DESCRIPTIONS = {
+    _ENTRIES: ("The ledger entries, each with its position and hashes", "application/jsonl"),
+    "graph.ttl": ("The same records as RDF", "text/turtle"),
+    "record.json": ("The exported record, as `spectrail show` gives it", "application/json"),
+}
+_BLOB = ("An array of little-endian float64, or a file", "application/octet-stream")
+
+
+class _Line(msgspec.Struct):
+    seq: int
+    previous: str
+    hash: str
+    body: msgspec.Raw
+
+
+class _Name(msgspec.Struct):
+    kind: str
+    id: str
+    revision: int = 1
+
+
+def write_crate(workspace: Session, record: Record, path: Path) -> int:
+    """Write a zipped RO-Crate 1.1, and return the number of records in it."""
+    records = workspace.records
+    entries = closure(records, record)
+    members = [decode(entry) for entry in entries]
+    lines = (
+        _Line(e.seq, (e.previous or b"").hex(), e.hash.hex(), msgspec.Raw(e.body)) for e in entries
+    )
+    triples = (
+        triple
+        for member in members
+        for triple in (describe if records.successor(member) else in_force)(member, records.base)
+    )
+    files = []
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as crate:
+
+        def add(name: str, data: bytes) -> None:
+            crate.writestr(name, data)
+            description, media_type = _DESCRIPTIONS.get(name, _BLOB)
+            file = {"@id": name, "@type": "File", "description": description}
+            digest = hashlib.sha256(data).hexdigest()
+            files.append({**file, "encodingFormat": media_type, "sha256": digest})
+
+        add(_ENTRIES, msgspec.json.Encoder().encode_lines(lines))
+        add("graph.ttl", rewrite(ntriples(triples), "turtle").encode())
+        add("record.json", msgspec.json.encode(show(workspace, records.iri(record.key))))
+        for blob in sorted({blob for member in members for blob in member.blobs()}):
+            add(f"blobs/{blob}", records.ledger.blob(blob))
+        crate.writestr(_METADATA, msgspec.json.encode(_metadata(records, record, files)))
+    return len(entries)
+
+
+def _metadata(records: Records, record: Record, files: list[dict[str, str]]) -> dict[str, Any]:
+    iri = records.iri(record.key)
+    root = {
+        "@id": "./",
+        "@type": "Dataset",
+        "name": f"Spectrail {record.label}",
+        "description": "A record with all that it rests on. Check it with `spectrail verify FILE`.",
+        "datePublished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "license": "The exporting laboratory keeps all rights.",
+        "mainEntity": {"@id": iri},
+        "hasPart": [{"@id": file["@id"]} for file in files],
+    }
+    descriptor = {
+        "@id": _METADATA,
+        "@type": "CreativeWork",
+        "conformsTo": {"@id": _SPECIFICATION},
+        "about": {"@id": "./"},
+    }
+    subject = {"@id": iri, "@type": "CreativeWork", "name": record.label}
+    return {
+        "@context": [f"{_SPECIFICATION}/context", {"sha256": "http://schema.org/sha256"}],
+        "@graph": [descriptor, root, subject, *files],
+    }
+
+
+@contextmanager
+def open_crate(file: PathLike) -> Iterator[tuple[Session, str]]:
+    """Yield a temporary workspace with a crate's records, and the IRI of the exported one."""
+    if not Path(file).is_file():
+        raise NotFoundError(f"There is no file {file}. Name one that `spectrail export` wrote.")
+    with tempfile.TemporaryDirectory() as folder:
+        ledger = Ledger.create(Path(folder, LEDGER_FILE))
+        try:
+            with zipfile.ZipFile(file) as crate, ledger.transaction():
+                if sum(member.file_size for member in crate.infolist()) > MAX_CRATE_BYTES:
+                    raise LimitError(f"{file} unpacks to over {MAX_CRATE_BYTES // 2**30} GB.")
+                subject = _unpack(crate, ledger)
+        except (InputError, IntegrityError):
+            raise
+        except (zipfile.BadZipFile, zlib.error, LookupError, TypeError, ValueError) as error:
+            raise IntegrityError(f"{Path(file).name} is damaged or no crate ({error}).") from None
+        finally:
+            ledger.close()
+        session = Session.open(folder)
+        try:
+            yield session, subject
+        finally:
+            session.records.ledger.close()
+
+
+def _unpack(crate: zipfile.ZipFile, ledger: Ledger) -> str:
+    nodes = {node["@id"]: node for node in msgspec.json.decode(crate.read(_METADATA))["@graph"]}
+    for part in nodes["./"]["hasPart"]:
+        data = crate.read(name := part["@id"])
+        if hashlib.sha256(data).hexdigest() != nodes[name]["sha256"]:
+            raise IntegrityError(f"In the crate, {name} does not match its hash.")
+        if name.startswith("blobs/"):
+            ledger.put_blob(data)
+    head, keys, links = ledger.head(), set(), set()
+    for line in msgspec.json.Decoder(_Line).decode_lines(crate.read(_ENTRIES)):
+        own, body = msgspec.json.decode(line.body, type=_Name), bytes(line.body)
+        hashes = bytes.fromhex(line.hash), bytes.fromhex(line.previous)
+        record = decode(Entry(line.seq, own.kind, own.id, own.revision, body, *hashes))
+        if record.key in keys:
+            raise IntegrityError(f"The crate holds {record.label} twice.")
+        # A crate holds part of a chain, so its entries are checked alone and chained anew.
+        head = ledger.append(head, own.kind, own.id, own.revision, body, record.lookups())
+        keys.add(record.key)
+        links |= record.links()
+    if missing := links - keys:
+        raise IntegrityError(f"The crate lacks {min(missing)}, which its records rest on.")
+    return str(nodes["./"]["mainEntity"]["@id"])

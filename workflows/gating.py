@@ -1,0 +1,190 @@
+"""Checking a set against the shapes in force, and storing the report."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from spectrail.errors import CheckFailedError
+from spectrail.kg import shapes as shape_files
+from spectrail.kg.derived import CalibrationSet, GateReport
+from spectrail.kg.engines import choose_engine, engine_version, validate
+from spectrail.kg.facts import Shapes
+from spectrail.kg.gate import SHAPES_SECONDS, Verdict, Violation, check
+from spectrail.kg.record import Key
+from spectrail.kg.records import Records
+from spectrail.kg.rows import SetGraph
+from spectrail.kg.sandbox import run_limited
+from spectrail.kg.writer import Writer, fresh_id
+from spectrail.readers import read_text
+from spectrail.workflows.session import PathLike, Session
+
+_BUILT_IN_PREFIX = "spectrail/"  # no file name has a slash
+
+
+@dataclass(frozen=True, slots=True)
+class Findings:
+    violations: list[Violation]
+    warnings: list[Violation]
+    notes: list[str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class GateResult:
+    conforms: bool
+    rows: int
+    admitted: int
+    violations: list[Violation]
+    warnings: list[Violation]
+    notes: list[str]
+    set: str
+    shapes: list[str]
+    engine: str
+    id: str
+    iri: str
+
+
+@dataclass(frozen=True, slots=True)
+class StoredShapes:
+    name: str
+    version: int
+    iri: str
+    created: bool
+
+
+class GateError(CheckFailedError):
+    """A set did not pass the gate. `result` holds every violation."""
+
+    def __init__(self, message: str, result: GateResult) -> None:
+        super().__init__(message)
+        self.result = result
+
+
+def read_shapes(file: PathLike, seconds: float = SHAPES_SECONDS) -> tuple[str, str]:
+    """Return a shapes file's name and its prepared text."""
+    source, text = read_text(Path(file))
+    arguments: dict[str, object] = {"text": text, "name": source.name}
+    what = f"Reading {source.name}"
+    prepared = run_limited(shape_files.prepare, arguments, seconds=seconds, what=what)
+    return source.name, prepared.decode()
+
+
+def add_shapes(workspace: Session, file: PathLike) -> StoredShapes:
+    """Store SHACL shapes, which bind every later gate and training.
+
+    A file with the same name replaces the earlier one, as its next revision.
+    """
+    name, text = read_shapes(file)
+    # Shapes that no engine can load would block every later gate.
+    for engine in {choose_engine(None), "pyshacl"}:
+        arguments: dict[str, object] = {"engine": engine, "shapes": text, "data": ""}
+        run_limited(validate, arguments, seconds=SHAPES_SECONDS, what=f"Loading {name}")
+    with workspace.writing() as writer:
+        record = writer.add_version(
+            Shapes(id=Path(name).stem, text=writer.put_bytes(text.encode()))
+        )
+    iri = workspace.records.iri(record.key)
+    return StoredShapes(record.id, record.revision, iri, bool(writer.added))
+
+
+def store_built_in(writer: Writer, name: str) -> Key:
+    """Store shipped shapes as a record, so that a result can name the exact rules."""
+    text = writer.put_bytes(shape_files.built_in(name).encode())
+    return writer.add_version(Shapes(id=_BUILT_IN_PREFIX + name, text=text, built_in=True)).key
+
+
+def gate(
+    workspace: Session,
+    set: str,
+    *,
+    shapes: PathLike | None = None,
+    engine: str | None = None,
+    time_limit: float = SHAPES_SECONDS,
+) -> GateResult:
+    """Check a set's rows. `shapes` is a file to try beside the stored ones; it binds nothing."""
+    trial = read_shapes(shapes, time_limit) if shapes else None
+    _, report = run_gate(workspace, set, trial=trial, engine=engine, time_limit=time_limit)
+    return gate_result(workspace.records, report)
+
+
+def binding_shapes(records: Records) -> list[Shapes]:
+    return [record for record in records.all(Shapes) if not record.built_in]
+
+
+def judge(
+    records: Records,
+    graph: SetGraph,
+    shapes: list[Shapes],
+    *,
+    trial: tuple[str, str] | None = None,
+    engine: str | None = None,
+    time_limit: float = SHAPES_SECONDS,
+) -> tuple[Verdict, Findings]:
+    """Check rows and store nothing. Without stored built-in shapes, the shipped ones apply."""
+    texts = {record.label: records.ledger.blob(record.text).decode() for record in shapes}
+    stored = [texts.pop(record.label) for record in shapes if record.built_in]
+    ours = stored[0] if stored else shape_files.built_in("calibration")
+    theirs = texts | dict([trial] if trial else [])
+    verdict = check(graph, ours, theirs, choose_engine(engine), time_limit)
+    violations, notes = list(verdict.violations), []
+    for name, targets in verdict.unchecked.items():
+        cause = f"In {name}, no node of this set fits the target {', '.join(targets)}"
+        # A stored rule about lots may rest on a set with none; an unknown target is a slip.
+        if (trial and name == trial[0]) or not all(t.startswith(("st:", "attr:")) for t in targets):
+            remedy = "so nothing was checked there. Correct the target, or withdraw the shapes."
+            violations.append(Violation(None, None, f"{cause}, {remedy}"))
+        else:
+            notes.append(f"{cause}.")
+    return verdict, Findings(violations, verdict.warnings, notes)
+
+
+def run_gate(
+    workspace: Session,
+    set: str,
+    *,
+    trial: tuple[str, str] | None = None,
+    engine: str | None = None,
+    time_limit: float = SHAPES_SECONDS,
+) -> tuple[SetGraph, GateReport]:
+    records = workspace.records.frozen()
+    graph, binding = SetGraph(records, records.find(set, CalibrationSet)), binding_shapes(records)
+    verdict, found = judge(
+        records, graph, binding, trial=trial, engine=engine, time_limit=time_limit
+    )
+    with workspace.writing() as writer:
+        report = GateReport(
+            id=fresh_id(),
+            set=graph.set.key,
+            shapes=(store_built_in(writer, "calibration"), *(record.key for record in binding)),
+            trial_shapes=writer.put_bytes(trial[1].encode()) if trial else None,
+            seen=records.seen,
+            engine=engine_version(choose_engine(engine)),
+            conforms=bool(graph.rows) and not found.violations,
+            rows=len(graph.rows),
+            admitted=len(graph.rows) - len(verdict.rejected),
+            rejected=tuple(verdict.rejected),
+            findings=writer.put_json(found),
+            report=writer.put_bytes(verdict.report.encode()),
+            software=writer.software(),
+        )
+        return graph, writer.append(report)
+
+
+def graph_as_gated(records: Records, report: GateReport) -> SetGraph:
+    """Return a set's rows with the lineage that they had when the gate saw them."""
+    return SetGraph(records.as_of(report.seen), records.get(report.set, CalibrationSet))
+
+
+def gate_result(records: Records, report: GateReport) -> GateResult:
+    findings = records.json(report.findings, Findings)
+    return GateResult(
+        conforms=report.conforms,
+        rows=report.rows,
+        admitted=report.admitted,
+        violations=findings.violations,
+        warnings=findings.warnings,
+        notes=findings.notes,
+        set=records.iri(report.set),
+        shapes=[records.iri(key) for key in report.shapes],
+        engine=report.engine,
+        id=report.id,
+        iri=records.iri(report.key),
+    )

@@ -1,0 +1,243 @@
+"""Storing spectra with their samples and batches, for imports and predictions alike."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from spectrail.chemometrics import is_flat
+from spectrail.errors import ConflictError, InputError
+from spectrail.kg.facts import Analyte, Batch, Edge, File, Instrument, Sample, Spectrum
+from spectrail.kg.lineage import Lineage
+from spectrail.kg.record import Key, Record, id_of, kind_of, make_key
+from spectrail.kg.units import unit_symbol
+from spectrail.kg.writer import Writer, fresh_id
+from spectrail.readers import (
+    Reading,
+    ReadOptions,
+    SourceFile,
+    SpectrumRow,
+    find_files,
+    read_spectra,
+    spectra_from_arrays,
+)
+from spectrail.workflows.session import Session
+
+_ROW_LABELS = ("id", "sample", "batch", "instrument", "time")
+_FLAT_CHECK_ROWS = 500
+
+
+def sources(source: Any) -> Sequence[Any]:
+    """Return the files that a path, a folder or a list of them holds, or else the data frame."""
+    if hasattr(source, "columns"):
+        return [source]
+    paths = [source] if isinstance(source, str | PathLike) else source
+    return find_files([Path(path) for path in paths])
+
+
+def spectra_in(
+    workspace: Session, source: Any, axis: Any, options: dict[str, Any]
+) -> list[Reading[SpectrumRow]]:
+    """Read files, a data frame, or arrays on `axis`."""
+    labels = {name: options.pop(name, None) for name in _ROW_LABELS}
+    settings = workspace.read_options(options)
+    if axis is not None:
+        return [_from_arrays(source, axis, labels, settings)]
+    first = source[0] if isinstance(source, list | tuple) and source else source
+    if not (isinstance(first, str | PathLike) or hasattr(source, "columns")):
+        raise InputError("Values need their axis. Pass axis=[...], one number for each channel.")
+    if given := [name for name in ("id", "sample", "time") if labels[name] is not None]:
+        raise InputError(f"{given[0]}= goes with arrays. In a file or data frame, use a column.")
+    files = sources(source)
+    readings = []
+    for done, file in enumerate(files, 1):
+        reading = read_spectra(file, settings)
+        readings.append(_labelled(reading, labels["batch"], labels["instrument"]))
+        workspace.progress("Reading files", done, len(files))
+    return readings
+
+
+def _from_arrays(
+    values: Any, axis: Any, labels: dict[str, Any], options: ReadOptions
+) -> Reading[SpectrumRow]:
+    return spectra_from_arrays(
+        values,
+        axis,
+        axis_unit=options.axis_unit,
+        technique=options.technique,
+        ids=labels["id"],
+        samples=labels["sample"],
+        batches=labels["batch"],
+        instruments=labels["instrument"],
+        times=labels["time"],
+        options=options,
+    )
+
+
+def _labelled(
+    reading: Reading[SpectrumRow], batch: str | None, instrument: str | None
+) -> Reading[SpectrumRow]:
+    """Give rows the batch and instrument that the user names, where the file names none."""
+    if batch is None and instrument is None:
+        return reading
+    rows = [
+        replace(row, batch=row.batch or batch, instrument=row.instrument or instrument)
+        for row in reading.rows
+    ]
+    return replace(reading, rows=rows)
+
+
+def ascending(row: SpectrumRow) -> slice:
+    return slice(None, None, -1 if row.axis[0] > row.axis[-1] else 1)
+
+
+class Intake:
+    """What one transaction has stored so far, so that no row repeats a look-up."""
+
+    def __init__(self, writer: Writer) -> None:
+        self.writer = writer
+        self.unchanged: Counter[str] = Counter()
+        self.newly_referenced: set[Key] = set()
+        self._known: dict[Key, bool] = {}  # whether this transaction created it
+        self._batches: dict[Key, set[Key]] = {}
+        self._axes: dict[int, tuple[Any, str]] = {}
+        self._analytes: dict[str, str] | None = None
+
+    def begin(self, source: SourceFile | None) -> None:
+        """Attribute the records that follow to a file. It is stored with the first of them."""
+        file = None if source is None else File(id=source.sha256[:20], **asdict(source))
+        self.writer.begin_file(file)
+
+    def ensure(self, record_type: type[Record], id: str) -> Key:
+        """Return the key of a material or instrument, storing it if it is new."""
+        key = make_key(record_type.kind, id)
+        if key not in self._known:
+            self._known[key] = not self.writer.records.history(record_type, id)
+            if self._known[key]:
+                self.writer.append(record_type(id=id))
+        return key
+
+    def is_new(self, key: Key) -> bool:
+        return self._known.get(key, False)
+
+    def analytes(self) -> dict[str, str]:
+        if self._analytes is None:
+            self._analytes = {a.id.casefold(): a.id for a in self.writer.records.every(Analyte)}
+        return self._analytes
+
+    def analyte(self, name: str) -> str:
+        """Return the spelling under which an analyte was first stored."""
+        if name.casefold() not in self.analytes():
+            self.analytes()[name.casefold()] = self.writer.append(Analyte(id=name)).id
+        return self.analytes()[name.casefold()]
+
+    def place_in_batch(self, sample: Key, batch_id: str, place: str) -> None:
+        batch = self.ensure(Batch, batch_id)
+        if sample not in self._batches:
+            self._batches[sample] = set() if self.is_new(sample) else self._batches_of(sample)
+        known = self._batches[sample]
+        if batch in known:
+            return
+        edge = Edge.between(sample, batch)
+        if self.is_new(sample) or not self.writer.records.history(Edge, edge.id):
+            if known:
+                # Sample numbers that restart in each batch would otherwise merge silently.
+                raise ConflictError(
+                    f"{place}: sample {id_of(sample)} is in batch {id_of(min(known))}, not "
+                    f"{batch_id}. Nothing was stored. Give each sample an id of its own or, if "
+                    "it is a pool, declare its parents with `spectrail import lineage`."
+                )
+            if not (self.is_new(sample) or self.is_new(batch)):
+                self._refuse_descendant(sample, batch, place)
+            self.writer.append(edge)
+            known.add(batch)
+
+    def _batches_of(self, sample: Key) -> set[Key]:
+        ancestors = Lineage(self.writer.records).ancestors(sample)
+        return {key for key in ancestors if kind_of(key) == Batch.kind}
+
+    def _refuse_descendant(self, sample: Key, batch: Key, place: str) -> None:
+        if sample in Lineage(self.writer.records).ancestors(batch):
+            raise ConflictError(
+                f"{place}: batch {id_of(batch)} derives from sample {id_of(sample)}, so the "
+                "sample cannot derive from it. Nothing was stored. Check the batch."
+            )
+
+    def spectra(
+        self, reading: Reading[SpectrumRow], defaults: dict[str, str | None] | None = None
+    ) -> Iterator[tuple[SpectrumRow, Spectrum]]:
+        """Store each row and yield its record. `defaults` fill what a new spectrum leaves out."""
+        self.begin(reading.source)
+        for number, (row, flat) in enumerate(_with_flatness(reading.rows), 1):
+            # In a file, the bytes and the row identify a spectrum, so a second import finds it.
+            given = row.id or (reading.source and f"{reading.source.sha256[:10]}-{number}")
+            yield row, self._spectrum(row, given or fresh_id(), flat, defaults)
+
+    def _spectrum(
+        self, row: SpectrumRow, id: str, flat: bool, defaults: dict[str, str | None] | None
+    ) -> Spectrum:
+        order = ascending(row)
+        history = self.writer.records.history(Spectrum, id)
+        sample = history[-1].sample if history and not row.sample else None
+        described = {"technique": row.technique, "axis_unit": unit_symbol(row.axis_unit, row.place)}
+        for name, default in (defaults or {}).items():
+            if not history:
+                described[name] = described[name] or default
+            elif getattr(history[-1], name) is None:
+                described[name] = None
+        spectrum = Spectrum(
+            id=id,
+            sample=sample or self.ensure(Sample, row.sample or id),
+            instrument=self.ensure(Instrument, row.instrument) if row.instrument else None,
+            values=self.writer.put_array(row.values[order]),
+            axis=self._axis(row),
+            axis_unit=described["axis_unit"],
+            channels=len(row.axis),
+            finite=bool(np.isfinite(row.values).all()),
+            flat=flat,
+            technique=described["technique"],
+            acquired_at=row.time,
+            process_hours=row.process_hours,
+            attributes=dict(row.attributes),
+        )
+        spectrum = self._repeat(spectrum, history, row) if history else self.writer.append(spectrum)
+        if row.batch and spectrum.revision == 1:
+            self.place_in_batch(spectrum.sample, row.batch, row.place)
+        return spectrum
+
+    def _repeat(self, offered: Spectrum, history: list[Spectrum], row: SpectrumRow) -> Spectrum:
+        # A column that was imported as a reference arrives as an attribute when undeclared.
+        attributes = {
+            name: value
+            for name, value in offered.attributes.items()
+            if name.casefold() not in self.analytes() or name in history[-1].attributes
+        }
+        changes = {"attributes": attributes, "sample": offered.sample if row.sample else None}
+        self.unchanged[Spectrum.kind] += 1
+        return self.writer.add(msgspec.structs.replace(offered, **changes), row.place)
+
+    def _axis(self, row: SpectrumRow) -> str:
+        if id(row.axis) not in self._axes:
+            # The array is kept, so that its id() is not used again.
+            self._axes[id(row.axis)] = row.axis, self.writer.put_array(row.axis[ascending(row)])
+        return self._axes[id(row.axis)][1]
+
+
+def blocks(rows: list[SpectrumRow], most: int) -> Iterator[list[SpectrumRow]]:
+    """Yield runs of rows that share one axis."""
+    start = 0
+    for end in range(1, len(rows) + 1):
+        if end == len(rows) or rows[end].axis is not rows[start].axis or end - start == most:
+            yield rows[start:end]
+            start = end
+
+
+def _with_flatness(rows: list[SpectrumRow]) -> Iterator[tuple[SpectrumRow, bool]]:
+    for block in blocks(rows, _FLAT_CHECK_ROWS):
+        flat = is_flat(np.array([row.values for row in block]))
+        yield from zip(block, flat.tolist(), strict=True)

@@ -1,0 +1,1 @@
+"""Chromatograms, glycans and stability: where reference values come from."""

@@ -1,0 +1,85 @@
+"""Joining a drawn sample to the nearest spectrum of its batch, by clock time or process hour."""
+
+import bisect
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import timedelta
+
+from spectrail.errors import InputError
+from spectrail.kg.facts import Spectrum
+from spectrail.kg.lineage import Lineage
+from spectrail.kg.phrases import some
+from spectrail.kg.records import Records
+from spectrail.kg.units import convert, find_unit
+from spectrail.readers import ReferenceRow
+
+DEFAULT_TOLERANCE = "5 min"
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    spectrum: Spectrum
+    gap_seconds: float  # the spectrum's time less the sample's
+
+
+def seconds_in(tolerance: str | timedelta) -> float:
+    if isinstance(tolerance, timedelta):
+        return tolerance.total_seconds()
+    match = re.fullmatch(
+        r"\s*(\d+(?:\.\d+)?)\s*(s|sec|min|h|hr|d|day)s?\s*", str(tolerance).lower()
+    )
+    if not match:
+        raise InputError(f"The tolerance {tolerance!r} needs a unit. Write 30s, 5min or 1h.")
+    return convert(float(match[1]), find_unit(match[2]).symbol, "s")
+
+
+def drawn_when(row: ReferenceRow) -> str | None:
+    """Return when a row's sample was drawn, as text."""
+    if row.drawn_at:
+        return row.drawn_at.isoformat()
+    return None if row.process_hours is None else f"{row.process_hours:.10g}h"
+
+
+class Timeline:
+    """The spectra that have a time, in order within each batch."""
+
+    def __init__(self, records: Records) -> None:
+        lineage = Lineage(records)
+        self._lines: dict[tuple[str, str | None], list[tuple[float, Spectrum]]] = defaultdict(list)
+        for spectrum in records.all(Spectrum):
+            if spectrum.acquired_at:
+                moment = spectrum.acquired_at.timestamp()
+                self._lines["clock", lineage.batch(spectrum.sample)].append((moment, spectrum))
+            if spectrum.process_hours is not None:
+                moment = spectrum.process_hours * 3600
+                self._lines["hours", lineage.batch(spectrum.sample)].append((moment, spectrum))
+        for line in self._lines.values():
+            line.sort(key=lambda point: point[0])
+
+    def nearest(self, row: ReferenceRow, batch: str | None) -> Match | None:
+        """Return the nearest spectrum, or None if the batch has none with that kind of time."""
+        moments = {
+            "clock": row.drawn_at.timestamp() if row.drawn_at else None,
+            "hours": None if row.process_hours is None else row.process_hours * 3600,
+        }
+        for scale, moment in moments.items():
+            if moment is None or not (line := self._line(scale, batch, row)):
+                continue
+            at = bisect.bisect_left(line, moment, key=lambda point: point[0])
+            time, spectrum = min(line[max(at - 1, 0) : at + 1], key=lambda p: abs(p[0] - moment))
+            return Match(spectrum, round(time - moment, 3))
+        return None
+
+    def _line(
+        self, scale: str, batch: str | None, row: ReferenceRow
+    ) -> list[tuple[float, Spectrum]] | None:
+        if batch is not None:
+            return self._lines.get((scale, batch))
+        batches = [name for kind, name in self._lines if kind == scale]
+        if len(batches) > 1 and not row.sample:
+            raise InputError(
+                f"{row.place}: the row has a time but no batch, and the spectra are from several "
+                f"({some(name or 'none' for name in batches)}). Add a batch column, or --batch."
+            )
+        return self._lines[scale, batches[0]] if len(batches) == 1 else None

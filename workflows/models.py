@@ -1,0 +1,167 @@
+"""Storing, loading and describing locked models."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from spectrail.chemometrics import LockedModel
+from spectrail.errors import IntegrityError
+from spectrail.kg.derived import CalibrationSet, Model, Parameters
+from spectrail.kg.record import Key, content_hash, id_of
+from spectrail.kg.records import Records
+from spectrail.kg.units import find_unit
+from spectrail.kg.writer import Writer
+from spectrail.workflows.session import Session
+from spectrail.workflows.states import standing
+
+_MODELS_KEPT_LOADED = 32
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Evidence:
+    """What cross-validation showed, row by row."""
+
+    rows: list[str]
+    groups: list[str]
+    reference: list[float]
+    cv_predicted: list[float | None]
+    folds: list[list[str]]
+    r2cv: float
+    bias: float
+    details: dict[str, Any]
+    notes: list[str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ModelSummary:
+    name: str
+    version: int
+    iri: str
+    status: str
+    revalidation_due: bool
+    validations: list[str]
+    analyte: str
+    unit: str
+    unit_symbol: str
+    set: str
+    rows: int
+    dataset_hash: str
+    model_hash: str
+    preprocess: str
+    method: str
+    components: int | None
+    rmsec: float
+    rmsecv: float
+    rmsecv_random: float
+    r2cv: float
+    bias: float
+    t2_limit: float
+    q_limit: float
+    group_by: str
+    folds: list[list[str]]
+    excluded: list[str]
+    exclusion_reason: str | None
+    gate: str
+    shapes: list[str]
+    vip: list[float] | None
+    details: dict[str, Any]
+    notes: list[str]
+
+
+def store_parts(
+    writer: Writer, locked: LockedModel, analyte: str, unit: str, axis_unit: str | None
+) -> dict[str, Any]:
+    """Store a model's arrays, and return the fields of `Model` that describe them."""
+    description, arrays, files = locked.to_parts()
+    parameters = Parameters(
+        description=description,
+        arrays={name: writer.put_array(array) for name, array in arrays.items()},
+        shapes={name: array.shape for name, array in arrays.items()},
+        files={name: writer.put_bytes(data) for name, data in files.items()},
+    )
+    stored = writer.put_json(parameters)
+    return {
+        "analyte": analyte,
+        "unit": unit,
+        "axis_unit": axis_unit,
+        "parameters": stored,
+        "parts": tuple(sorted({*parameters.arrays.values(), *parameters.files.values()})),
+        "model_hash": content_hash([stored, analyte, unit, axis_unit]),
+        "t2_limit": float(locked.t2_limit),
+        "q_limit": float(locked.q_limit),
+        "level": float(locked.level),
+    }
+
+
+def read_model(records: Records, model: Model) -> LockedModel:
+    """Rebuild a model, checking its hash, its arrays and the results of its check spectra."""
+    try:
+        content = [model.parameters, model.analyte, model.unit, model.axis_unit]
+        if content_hash(content) != model.model_hash:
+            raise IntegrityError("Its content does not match its hash.")
+        stored = records.json(model.parameters, Parameters)
+        arrays = {
+            name: records.array(hash).reshape(stored.shapes[name])
+            for name, hash in stored.arrays.items()
+        }
+        files = {name: records.ledger.blob(hash) for name, hash in stored.files.items()}
+        return LockedModel.from_parts(stored.description, arrays, files)
+    except IntegrityError as error:
+        raise IntegrityError(f"{model.label} will not load. {error}") from None
+
+
+def load_model(workspace: Session, model: Model) -> LockedModel:
+    loaded = workspace.loaded_models
+    if (locked := loaded.get(model.model_hash)) is None:
+        if len(loaded) >= _MODELS_KEPT_LOADED:
+            loaded.clear()
+        locked = loaded[model.model_hash] = read_model(workspace.records, model)
+    return locked
+
+
+def model_summary(workspace: Session, model: Model) -> ModelSummary:
+    records = workspace.records
+    evidence = records.json(model.evidence, Evidence)
+    vip, now = load_model(workspace, model).vip, standing(records, model)
+    return ModelSummary(
+        name=model.id,
+        version=model.revision,
+        iri=records.iri(model.key),
+        status=now.state,
+        revalidation_due=bool(now.open_alarms),
+        validations=[records.iri(validation.key) for validation in now.validations],
+        analyte=model.analyte,
+        unit=find_unit(model.unit).iri,
+        unit_symbol=model.unit,
+        set=records.iri(model.set),
+        rows=len(evidence.rows),
+        dataset_hash=model.dataset_hash,
+        model_hash=model.model_hash,
+        preprocess=model.preprocess,
+        method=model.method,
+        components=model.components,
+        rmsec=model.rmsec,
+        rmsecv=model.rmsecv,
+        rmsecv_random=model.rmsecv_random,
+        r2cv=evidence.r2cv,
+        bias=evidence.bias,
+        t2_limit=model.t2_limit,
+        q_limit=model.q_limit,
+        group_by=model.group_by,
+        folds=evidence.folds,
+        excluded=[id_of(key) for key in model.excluded],
+        exclusion_reason=model.exclusion_reason,
+        gate=records.iri(model.gate),
+        shapes=[records.iri(key) for key in model.shapes],
+        vip=None if vip is None else vip.tolist(),
+        details=evidence.details,
+        notes=evidence.notes,
+    )
+
+
+def spectra_behind(records: Records, model: Model) -> list[Key]:
+    """Return the spectra that a model was fitted to, with the standards of its transfers."""
+    if model.parent:
+        inherited = spectra_behind(records, records.get(model.parent, Model))
+        return list(dict.fromkeys([*inherited, *model.standards]))
+    excluded = set(model.excluded)
+    return [key for key in records.get(model.set, CalibrationSet).spectra if key not in excluded]

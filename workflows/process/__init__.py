@@ -1,0 +1,1 @@
+"""Batch monitoring, end points and designed calibration."""

@@ -1,0 +1,183 @@
+"""Computing a derived record again from the exact inputs that it pins."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from spectrail.chemometrics import LockedModel, Settings
+from spectrail.errors import InputError
+from spectrail.kg.derived import CalibrationSet, DerivedReference, GateReport, Model, Prediction
+from spectrail.kg.facts import Analyte, Reference, Shapes, Spectrum
+from spectrail.kg.governance import Protocol, ReleaseCheck, Specification, Validation
+from spectrail.kg.record import Record, kind_of
+from spectrail.workflows.analytes import combine, find_analyte
+from spectrail.workflows.gating import graph_as_gated, judge
+from spectrail.workflows.laboratory import verbs as laboratory
+from spectrail.workflows.live import verbs as live
+from spectrail.workflows.models import read_model
+from spectrail.workflows.predicting import estimate, outcome
+from spectrail.workflows.process import verbs as process
+from spectrail.workflows.release import release_violations
+from spectrail.workflows.session import Session
+from spectrail.workflows.sets import Choice, chosen_spectra, draft_set
+from spectrail.workflows.showing import find_record
+from spectrail.workflows.training import Admitted, admitted_rows, as_trained, fit
+from spectrail.workflows.validating import Assessment, assess
+
+# Another processor or BLAS rounds differently; anything larger is a real difference.
+TOLERANCE = 1e-7
+
+# Each yields a quantity's name, its stored value and the value computed now.
+Comparisons = Iterator[tuple[str, Any, Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    quantity: str
+    matches: bool
+    stored: Any  # left out, as None, where it is long
+    recomputed: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Replay:
+    matches: bool
+    iri: str
+    record: str
+    comparisons: list[Comparison]
+
+
+def replay(workspace: Session, id: str) -> Replay:
+    """Recompute a derived record, compare it with what is stored, and store nothing."""
+    record = find_record(workspace.records, id)
+    if (recompute := REPLAYS.get(type(record))) is None:
+        kinds = ", ".join(record_type.kind for record_type in REPLAYS)
+        raise InputError(f"{record.label} was not computed. These kinds can be replayed: {kinds}.")
+    comparisons = [
+        Comparison(name, _agree(stored, now), _brief(stored), _brief(now))
+        for name, stored, now in recompute(workspace.frozen(), record)
+    ]
+    matches = all(comparison.matches for comparison in comparisons)
+    return Replay(matches, workspace.records.iri(record.key), record.label, comparisons)
+
+
+def _agree(stored: Any, now: Any) -> bool:
+    if isinstance(stored, np.ndarray | float) and isinstance(now, np.ndarray | float):
+        scale = TOLERANCE * float(np.nanmax(np.abs(stored), initial=1e-6))
+        same_shape = np.shape(stored) == np.shape(now)
+        return same_shape and bool(np.allclose(stored, now, rtol=0, atol=scale, equal_nan=True))
+    if isinstance(stored, dict) and isinstance(now, dict):
+        return stored.keys() == now.keys() and all(_agree(stored[key], now[key]) for key in stored)
+    if isinstance(stored, list | tuple) and isinstance(now, list | tuple):
+        return len(stored) == len(now) and all(map(_agree, stored, now))
+    return bool(stored == now)
+
+
+def _brief(value: Any) -> Any:
+    long = isinstance(value, np.ndarray | dict) or (isinstance(value, list | tuple) and value[4:])
+    return None if long else value
+
+
+def _prediction(workspace: Session, record: Prediction) -> Comparisons:
+    records = workspace.records
+    model, spectrum = records.get(record.model, Model), records.get(record.spectrum, Spectrum)
+    ((_, results),) = estimate(records, model, read_model(records, model), [spectrum])
+    found = outcome(model, spectrum, results, 0)
+    for name in ("status", "flags", "value", "interval", "t2", "q"):
+        yield name, getattr(record, name), found.get(name)
+    yield "scores", np.array(record.scores), np.array(found.get("scores", ()))
+    if record.preprocessed:
+        yield "preprocessed", records.array(record.preprocessed), results.preprocessed[0]
+
+
+def same_results(stored: LockedModel, now: LockedModel, data: Admitted) -> Comparisons:
+    before, after = (locked.predict(data.X, data.axis) for locked in (stored, now))
+    for name in ("value", "low", "t2", "q"):
+        yield f"{name} of each training row", getattr(before, name), getattr(after, name)
+    yield "limits", (stored.t2_limit, stored.q_limit), (now.t2_limit, now.q_limit)
+
+
+def _model(workspace: Session, record: Model) -> Comparisons:
+    data = as_trained(workspace.records, record)
+    grouping = data.grouping(record.group_by)
+    yield "dataset_hash", record.dataset_hash, data.content_hash(grouping.labels)
+    fitted = fit(workspace, data, grouping, Settings(**record.settings))
+    for name in ("preprocess", "components", "rmsec", "rmsecv", "rmsecv_random"):
+        yield name, getattr(record, name), getattr(fitted, name)
+    yield from same_results(read_model(workspace.records, record), fitted.model, data)
+
+
+def _set(workspace: Session, record: CalibrationSet) -> Comparisons:
+    then = workspace.as_of(record.seen)
+    analyte = find_analyte(then.records, record.analyte)
+    choice = Choice(record.where, record.query, record.referenced_only)
+    spectra = chosen_spectra(then, choice, analyte)
+    draft, derived = draft_set(then.records, record.id, spectra, analyte, record.unit)
+    yield "spectra", record.spectra, draft.spectra
+    means = {reference.key: reference.assays for reference in derived}
+    stored = [
+        workspace.records.get(key, DerivedReference).assays
+        if kind_of(key) == DerivedReference.kind
+        else key
+        for key in record.references
+    ]
+    yield "references", stored, [means.get(key, key) for key in draft.references]
+
+
+def _derived_reference(workspace: Session, record: DerivedReference) -> Comparisons:
+    records = workspace.records
+    declared = records.get(record.molar_mass_from, Analyte) if record.molar_mass_from else None
+    assays = [records.get(key, Reference) for key in record.assays]
+    combined = combine(assays, record.unit, declared.molar_mass if declared else None)
+    yield "value", record.value, combined and combined.value
+    yield "uncertainty", record.uncertainty, combined and combined.uncertainty
+
+
+def _gate(workspace: Session, record: GateReport) -> Comparisons:
+    records = workspace.records
+    shapes = [records.get(key, Shapes) for key in record.shapes]
+    tried = record.trial_shapes
+    trial = ("the tried shapes", records.ledger.blob(tried).decode()) if tried else None
+    verdict, found = judge(records, graph_as_gated(records, record), shapes, trial=trial)
+    yield "conforms", record.conforms, not found.violations
+    yield "rejected rows", record.rejected, verdict.rejected
+
+
+def _validation(workspace: Session, record: Validation) -> Comparisons:
+    records = workspace.records
+    report = records.get(record.gate, GateReport)
+    data = admitted_rows(records, graph_as_gated(records, report), report.rejected)
+    model, plan = records.get(record.model, Model), records.get(record.protocol, Protocol)
+    stored, now = records.json(record.findings, Assessment), assess(workspace, model, plan, data)
+    yield "passed", record.passed, all(check.passed for check in now.checks)
+    yield "rmsep", record.rmsep, now.figures.rmsep
+    yield "bias", record.bias, now.figures.bias
+    for name in ("figures", "rows"):
+        before, after = (msgspec.to_builtins(getattr(found, name)) for found in (stored, now))
+        yield name, before, after
+
+
+def _release(workspace: Session, record: ReleaseCheck) -> Comparisons:
+    records = workspace.records
+    shapes = records.ledger.blob(records.get(record.shapes, Shapes).text).decode()
+    results = [records.get(key, Reference) for key in record.references]
+    spec = records.get(record.specification, Specification)
+    found = release_violations(records, record.material, spec, results, shapes)
+    yield "violations", record.violations, found
+
+
+REPLAYS: dict[type[Record], Callable[[Session, Any], Comparisons]] = {
+    Prediction: _prediction,
+    Model: _model,
+    CalibrationSet: _set,
+    DerivedReference: _derived_reference,
+    GateReport: _gate,
+    Validation: _validation,
+    ReleaseCheck: _release,
+    **laboratory.REPLAYS,
+    **process.REPLAYS,
+    **live.REPLAYS,
+}

@@ -1,0 +1,267 @@
+"""Validating a model on an independent test set."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from datetime import datetime
+
+import numpy as np
+from msgspec.structs import replace
+
+from spectrail.chemometrics.accuracy import Accuracy, accuracy
+from spectrail.errors import CheckFailedError, InputError
+from spectrail.kg.derived import CalibrationSet, Model, Prediction
+from spectrail.kg.facts import Spectrum
+from spectrail.kg.governance import Protocol, Validation
+from spectrail.kg.groups import Groups
+from spectrail.kg.phrases import some
+from spectrail.kg.record import Key, id_of, split_key
+from spectrail.kg.records import Records
+from spectrail.kg.rows import SetGraph
+from spectrail.kg.units import convert, convertible
+from spectrail.kg.writer import fresh_id
+from spectrail.workflows.approvals import make, propose
+from spectrail.workflows.models import load_model, spectra_behind
+from spectrail.workflows.monitoring import fire
+from spectrail.workflows.predicting import estimate, outcome
+from spectrail.workflows.protocols import Check, judge_figures
+from spectrail.workflows.session import Session
+from spectrail.workflows.states import find_model, model_state
+from spectrail.workflows.training import Admitted, admit
+
+
+@dataclass(frozen=True, slots=True)
+class TestRow:
+    spectrum: str
+    group: str
+    reference: float
+    predicted: float | None
+    status: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Assessment:
+    """Every figure of a validation, in the protocol's unit."""
+
+    unit: str
+    checks: list[Check]
+    figures: Accuracy
+    rmsec: float
+    rmsecv: float
+    laboratory_error: float | None
+    coverage: float  # the share of references inside their prediction interval
+    suspect: int
+    refused: int  # rows that the gate or the model rejected
+    rmse_by_group: dict[str, float]
+    rmse_by_instrument: dict[str, float]
+    not_assessed: list[str]
+    notes: list[str]
+    rows: list[TestRow]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ValidationResult(Assessment):
+    id: str
+    iri: str
+    passed: bool
+    name: str
+    version: int
+    status: str  # the model's state now
+    protocol: str
+    set: str
+    claim: str
+    use: int  # how many validations have used any of these samples
+    exclusion_reason: str | None
+    validated_by: str
+    validated_at: datetime
+
+
+def validate(
+    workspace: Session,
+    model: str,
+    *,
+    protocol: str,
+    set: str,
+    exclude_rejected: bool = False,
+    reason: str | None = None,
+) -> ValidationResult:
+    """Judge a model on a test set by a recorded protocol. A draft that passes becomes validated."""
+    records = workspace.records
+    record, plan = find_model(records, model), records.find(protocol, Protocol)
+    if model_state(records, record) == "retired":
+        raise CheckFailedError(f"{record.label} is retired. Name another version as MODEL@N.")
+    _check_match(record, plan)
+    _check_match(record, records.find(set, CalibrationSet))
+    data, report = admit(workspace, set, exclude_rejected=exclude_rejected, reason=reason)
+    _check_independent(records, record, data, plan.claim)
+    found = assess(workspace, record, plan, data)
+    found.notes.extend(_foreknowledge(records, record, plan, data))
+    passed = all(check.passed for check in found.checks)
+    with workspace.writing() as writer:
+        validation = Validation(
+            id=fresh_id(),
+            model=record.key,
+            set=data.set.key,
+            protocol=plan.key,
+            gate=report.key,
+            exclusion_reason=reason if report.rejected else None,
+            passed=passed,
+            use=1 + _earlier_uses(writer.records, data),
+            rmsep=found.figures.rmsep,
+            bias=found.figures.bias,
+            findings=writer.put_json(found),
+            software=writer.software(),
+        )
+        validation = writer.append(validation)
+        state = model_state(writer.records, record)
+        if state == ("draft" if passed else "validated"):
+            make(writer, record, propose(writer, record, "validated" if passed else "draft"))
+        elif not passed and state != "draft":
+            fire(writer, record, "evidence", "A validation failed.", [validation.key])
+    return validation_result(workspace, validation)
+
+
+def _check_match(model: Model, other: Protocol | CalibrationSet) -> None:
+    if other.analyte != model.analyte or not convertible(other.unit, model.unit):
+        raise InputError(
+            f"{other.label} is for {other.analyte} in {other.unit}, but {model.label} predicts "
+            f"{model.analyte} in {model.unit}. Name another {other.kind}."
+        )
+
+
+def _check_independent(records: Records, model: Model, test: Admitted, claim: str) -> None:
+    """Refuse a test set that shares a sample, a spectrum or the claimed ancestor with training."""
+    trained = replace(test.set, spectra=tuple(spectra_behind(records, model)), references=())
+    graph = SetGraph(records, trained)
+    seen, unseen = Groups(graph, graph.rows), Groups(test.graph, test.rows)
+    for side, groups in (("training", seen), ("test", unseen)):
+        if lacking := groups.lacking(claim):
+            raise CheckFailedError(
+                f"The {side} rows {some(lacking)} have no {claim}, so independence cannot be "
+                "shown. Import their lineage, or record a protocol with another claim."
+            )
+    for kind in dict.fromkeys((claim, "sample")):
+        if shared := seen.all_names(kind) & unseen.all_names(kind):
+            raise CheckFailedError(
+                f"{test.set.label} is not independent of {model.label}: both have the {kind} "
+                f"{some(sorted(shared))}. Create a test set without them."
+            )
+    arrays = {row.spectrum.values for row in graph.rows}
+    if copies := [row.spectrum.id for row in test.rows if row.spectrum.values in arrays]:
+        raise CheckFailedError(
+            f"{test.set.label} is not independent of {model.label}: its spectra {some(copies)} "
+            "are copies of training spectra. Create a test set without them."
+        )
+
+
+def assess(workspace: Session, model: Model, plan: Protocol, data: Admitted) -> Assessment:
+    def in_unit(value: float, difference: bool = False) -> float:
+        return convert(value, model.unit, plan.unit, difference=difference)
+
+    spectra = [row.spectrum for row in data.rows]
+    blocks = estimate(workspace.records, model, load_model(workspace, model), spectra)
+    results = [
+        outcome(model, s, found, at) for block, found in blocks for at, s in enumerate(block)
+    ]
+    groups = Groups(data.graph, data.rows).labels(plan.claim)
+    references = [convert(value, data.unit, plan.unit) for value in data.y.tolist()]
+    rows = [
+        TestRow(s.id, group, y, in_unit(r["value"]) if "value" in r else None, r["status"])
+        for s, group, y, r in zip(spectra, groups, references, results, strict=True)
+    ]
+    kept = [at for at, row in enumerate(rows) if row.predicted is not None]
+    if not kept:
+        raise CheckFailedError(f"{model.label} rejects every spectrum of {data.set.label}.")
+    reference = np.array([rows[at].reference for at in kept])
+    predicted = np.array([rows[at].predicted for at in kept])
+    low, high = np.array([[in_unit(end) for end in results[at]["interval"]] for at in kept]).T
+    groups, used = [groups[at] for at in kept], [spectra[at] for at in kept]
+    samples, occasions = [s.sample for s in used], [_occasion(s) for s in used]
+    figures = accuracy(reference, predicted, samples, groups, occasions)
+    suspect, total = sum(row.status == "suspect" for row in rows), len(data.graph.rows)
+
+    def rmse_by(labels: list[str]) -> dict[str, float]:
+        names, index = np.unique(labels, return_inverse=True)
+        squares = np.bincount(index, (predicted - reference) ** 2) / np.bincount(index)
+        return dict(zip(names.tolist(), np.sqrt(squares).tolist(), strict=True))
+
+    return Assessment(
+        unit=plan.unit,
+        checks=judge_figures(plan.criteria, figures, (suspect + total - len(kept)) / total),
+        figures=figures,
+        rmsec=in_unit(model.rmsec, difference=True),
+        rmsecv=in_unit(model.rmsecv, difference=True),
+        laboratory_error=plan.laboratory_error,
+        coverage=float(np.mean((low <= reference) & (reference <= high))),
+        suspect=suspect,
+        refused=total - len(kept),
+        rmse_by_group=rmse_by(groups),
+        rmse_by_instrument=rmse_by([id_of(s.instrument) if s.instrument else "-" for s in used]),
+        not_assessed=list(_not_assessed(figures, plan)),
+        notes=[],
+        rows=rows,
+    )
+
+
+def _occasion(spectrum: Spectrum) -> str:
+    return f"{spectrum.instrument} {spectrum.acquired_at and spectrum.acquired_at.date()}"
+
+
+def _not_assessed(figures: Accuracy, plan: Protocol) -> Iterator[str]:
+    if figures.slope is None:
+        yield "Linearity and the lower limit: the test references do not vary enough."
+    if figures.repeatability is None:
+        yield "Repeatability: no sample was scanned twice on one instrument and day."
+    if figures.intermediate_precision is None:
+        yield "Intermediate precision: no sample was scanned on two instruments or days."
+    if plan.laboratory_error is None:
+        yield "Accuracy against the laboratory's own error: the protocol states none."
+    if figures.interval_basis == "samples" and plan.claim != "sample":
+        yield f"Variation between groups: with {figures.groups}, the intervals rest on samples."
+    yield "Robustness to deliberate changes: only the errors by group and instrument are given."
+
+
+def _foreknowledge(records: Records, model: Model, plan: Protocol, data: Admitted) -> list[str]:
+    earlier = sum(
+        any(
+            prediction.model == model.key and prediction.at < plan.at
+            for prediction in records.ever_linking(row.spectrum.key, Prediction)
+        )
+        for row in data.rows
+    )
+    note = f"{earlier} test spectra were predicted by this model before the protocol was recorded."
+    return [note] if earlier else []
+
+
+def _earlier_uses(records: Records, data: Admitted) -> int:
+    """Count by sample, so that a new name or version of the set does not reset the count."""
+    samples = {row.spectrum.sample for row in data.rows}
+    overlaps: dict[Key, bool] = {}
+    earlier = [validation.set for validation in records.every(Validation)]
+    for key in dict.fromkeys(earlier):
+        test_set = records.get(key, CalibrationSet)
+        overlaps[key] = test_set.analyte == data.set.analyte and any(
+            records.get(spectrum, Spectrum).sample in samples for spectrum in test_set.spectra
+        )
+    return sum(overlaps[key] for key in earlier)
+
+
+def validation_result(workspace: Session, validation: Validation) -> ValidationResult:
+    records = workspace.records
+    found = records.json(validation.findings, Assessment)
+    _, name, version = split_key(validation.model)
+    return ValidationResult(
+        **{field.name: getattr(found, field.name) for field in fields(found)},
+        id=validation.id,
+        iri=records.iri(validation.key),
+        passed=validation.passed,
+        name=name,
+        version=version,
+        status=model_state(records, records.get(validation.model, Model)),
+        protocol=records.iri(validation.protocol),
+        set=records.iri(validation.set),
+        claim=records.get(validation.protocol, Protocol).claim,
+        use=validation.use,
+        exclusion_reason=validation.exclusion_reason,
+        validated_by=validation.by,
+        validated_at=validation.at,
+    )

@@ -1,0 +1,1 @@
+"""The commands, by subject. Each calls one workflow and prints its result."""

@@ -1,0 +1,178 @@
+"""Commands that correct, trace, prove and export."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from spectrail.api.command import (
+    FILE,
+    as_of_option,
+    assignments,
+    prints,
+    reason_option,
+    relative,
+    where_option,
+    workspace,
+    workspace_folder,
+)
+from spectrail.api.printing import print_impact
+from spectrail.api.terminal import say, table
+from spectrail.errors import InputError, IntegrityError
+
+if TYPE_CHECKING:
+    from spectrail.workflows.corrections import Change
+    from spectrail.workflows.history import Step
+    from spectrail.workflows.replaying import Replay
+    from spectrail.workflows.verifying import Verification
+
+
+def _print_change(change: Change) -> None:
+    outcome = "withdrawn" if change.withdrawn else f"superseded by {relative(change.new)}"
+    say(f"{relative(change.old)} is {outcome}. The old record stays in its history.")
+    if change.models:
+        models = ", ".join(map(relative, change.models))
+        say(f"It touched {models}; `spectrail impact` lists what they predicted.")
+
+
+@click.command()
+@click.argument("id")
+@click.argument("changes", nargs=-1, metavar="[FIELD=VALUE]...", callback=assignments)
+@click.option("--parent", help="For a lineage edge, the wrong parent; give new_parent=ID too.")
+@reason_option
+@prints(_print_change)
+def correct(id: str, changes: dict[str, str], parent: str | None, reason: str) -> Change:
+    """Correct a reference, spectrum or lineage edge. The old value stays visible.
+
+    Example: spectrail correct S12:glucose value=4.2 --reason "Dilution factor left out"
+    """
+    return workspace().correct(id, changes, reason=reason, parent=parent)
+
+
+@click.command()
+@click.argument("id")
+@click.option("--parent", help="Withdraw the material's edge to this parent.")
+@reason_option
+@prints(_print_change)
+def withdraw(id: str, **choice: Any) -> Change:
+    """Withdraw a reference, spectrum, lineage edge, shapes file or event."""
+    return workspace().withdraw(id, **choice)
+
+
+def _print_steps(steps: list[Step]) -> None:
+    table(
+        ("entry", "when", "who", "record", "action", "detail", "reason"),
+        [(s.entry, s.at, s.by, s.record, s.action, s.detail, s.reason) for s in steps],
+    )
+
+
+@click.command()
+@click.argument("id", required=False)
+@click.option("--limit", type=click.IntRange(1), default=50, help="With no ID, how many entries.")
+@as_of_option
+@prints(_print_steps)
+def history(id: str | None, limit: int) -> list[Step]:
+    """Show a record's trail or, with no ID, the workspace's latest entries."""
+    return workspace().history(id) if id else workspace().audit_trail(limit=limit)
+
+
+@click.command()
+@click.argument("id")
+@click.option("--refit", is_flag=True, help="Say how far the correction would move each result.")
+@click.option("--lower", type=float, help="A lower limit to watch, in the model's unit.")
+@click.option("--upper", type=float, help="An upper limit to watch.")
+@as_of_option
+@prints(print_impact)
+def impact(id: str, **choice: Any) -> object:
+    """List every set, model, validation and prediction that a record touched."""
+    return workspace().impact(id, **choice)
+
+
+def print_verification(result: Verification) -> None:
+    counts = (
+        f"{result.entries:,} entries, {result.arrays:,} arrays and files, "
+        f"{result.models:,} models, {result.signatures:,} signatures"
+    )
+    say(f"Intact: {counts}." if result.ok else "NOT intact:")
+    say(*(f"  {problem}" for problem in result.problems))
+    if result.ok:
+        say(f"Head: {result.head}")
+
+
+@click.command()
+@click.argument("crate", type=FILE, required=False)
+@click.option("--head", help="A head that an earlier check printed, to show a shortened ledger.")
+@prints(print_verification, passed=lambda result: result.ok)
+def verify(crate: Path | None, head: str | None) -> Verification:
+    """Check that nothing in the workspace, or in an exported crate, was changed or removed."""
+    from spectrail.workflows.verifying import failed_verification
+    from spectrail.workflows.workspace import Workspace
+
+    try:
+        return Workspace.verify_crate(crate, head=head) if crate else workspace().verify(head=head)
+    except IntegrityError as error:
+        return failed_verification(error)
+
+
+def _print_replay(result: Replay) -> None:
+    say(f"{result.record} {'replays to the same result' if result.matches else 'DIFFERS'}.")
+    rows = [(c.quantity, c.matches, c.stored, c.recomputed) for c in result.comparisons]
+    table(("quantity", "matches", "stored", "recomputed"), rows)
+
+
+@click.command()
+@click.argument("id", required=False)
+@click.option("--crate", type=FILE, help="Replay from this export; by default, its own record.")
+@prints(_print_replay, passed=lambda result: result.matches)
+def replay(id: str | None, crate: Path | None) -> Replay:
+    """Compute a prediction, model, validation or other derived record again, and compare."""
+    from spectrail.workflows.workspace import Workspace
+
+    if crate:
+        return Workspace.replay_crate(crate, id)
+    if not id:
+        raise InputError("Name the record to replay, or an export with --crate.")
+    return workspace().replay(id)
+
+
+@click.command()
+@click.argument("what", metavar="ID|rdf|predictions")
+@click.option("-o", "--output", type=FILE, required=True, help="The file to write.")
+@click.option(
+    "--format",
+    type=click.Choice(["crate", "nquads", "csv", "parquet"]),
+    help="By default, the file's ending says.",
+)
+@where_option
+@as_of_option
+@prints(lambda made: say(f"Wrote {made.count:,} {made.of} to {made.file}."))
+def export(what: str, output: Path, **choice: Any) -> object:
+    """Write a record as an RO-Crate, a model's coefficients, all RDF, or predictions.
+
+    Example: spectrail export glucose@1 --output glucose.zip
+    """
+    return workspace().export(what, output, **choice)
+
+
+@click.command()
+@click.argument("file", type=FILE)
+@prints(lambda made: say(f"Wrote {made.entries:,} entries to {made.file}.", f"Head: {made.head}"))
+def backup(file: Path) -> object:
+    """Copy the workspace to one file, while it is in use."""
+    return workspace().backup(file)
+
+
+@click.command()
+@click.argument("file", type=FILE)
+@click.argument("directory", metavar="[DIR]", type=FILE, required=False)
+@prints(print_verification)
+def restore(file: Path, directory: Path | None) -> Verification:
+    """Verify a backup, and make a workspace from it."""
+    from spectrail.workflows.backups import restore
+
+    return restore(file, directory or workspace_folder())
+
+
+COMMANDS = (correct, withdraw, history, impact, verify, replay, export, backup, restore)

@@ -1,0 +1,125 @@
+"""Commands from a set to a prediction."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from spectrail.api.command import FILE, options, prints, where_option, workspace
+from spectrail.api.commands.data import label_options, spectra_options
+from spectrail.api.printing import print_cards, print_gate, print_model
+from spectrail.api.terminal import say
+
+if TYPE_CHECKING:
+    from spectrail.workflows.gating import GateResult, StoredShapes
+    from spectrail.workflows.models import ModelSummary
+    from spectrail.workflows.sets import SetSummary
+
+admission_options: Callable[[Any], Any] = options(
+    click.option("--set", required=True, help="The set, as NAME or NAME@VERSION."),
+    click.option("--exclude-rejected", is_flag=True, help="Go on without the rows that fail."),
+    click.option("--reason", help="Why they may be left out. It is recorded."),
+)
+
+
+def _print_set(result: SetSummary) -> None:
+    say(
+        f"Set {result.name}@{result.version}{'' if result.created else ' is unchanged'}: "
+        f"{result.rows:,} spectra and {result.references:,} {result.analyte} references"
+        + (f" in {result.unit}." if result.unit else ".")
+    )
+
+
+@click.group("set")
+def set_() -> None:
+    """Freeze spectra with their references."""
+
+
+@set_.command()
+@click.argument("name", metavar="SET")
+@click.option("--analyte", required=True, metavar="NAME", help="What the references measure.")
+@where_option
+@click.option("--query", type=FILE, help="A file with a SPARQL SELECT that gives ?spectrum.")
+@click.option("--unit", help="The set's unit; else the analyte's, else the commonest.")
+@click.option("--referenced-only", is_flag=True, help="Leave out spectra with no reference.")
+@prints(_print_set)
+def create(name: str, **choice: Any) -> SetSummary:
+    """Create a set, or its next version.
+
+    Example: spectrail set create calibration --analyte glucose --where split=train
+    """
+    return workspace().create_set(name, **choice)
+
+
+@click.group()
+def shapes() -> None:
+    """Manage your own SHACL shapes."""
+
+
+@shapes.command()
+@click.argument("file", type=FILE)
+@prints(lambda r: say(f"The shapes {r.name} (revision {r.version}) bind every gate and training."))
+def add(file: Path) -> StoredShapes:
+    """Store shapes. A file with the same name replaces the earlier one."""
+    return workspace().add_shapes(file)
+
+
+@click.command()
+@click.argument("set")
+@click.option("--shapes", type=FILE, help="A shapes file to try. It binds nothing.")
+@click.option("--engine", type=click.Choice(["shacl", "pyshacl"]), help="The SHACL engine.")
+@click.option(
+    "--time-limit",
+    type=click.FloatRange(0, 86_400, min_open=True),
+    default=300,
+    show_default=True,
+    help="Seconds for each file of your own shapes.",
+)
+@prints(print_gate, passed=lambda result: result.conforms)
+def gate(set: str, **choice: Any) -> GateResult:
+    """Check a set's rows against the shapes. Exits with 1 if any fails."""
+    return workspace().gate(set, **choice)
+
+
+@click.command()
+@click.argument("model")
+@admission_options
+@click.option(
+    "--group-by",
+    metavar="KIND",
+    help="What is new in each fold: sample, batch, another ancestor, instrument or an attribute.",
+)
+@click.option("--preprocess", metavar="STEPS", help="As in 'crop(400,1800), snv, savgol(15,2,1)'.")
+@click.option("--method", metavar="NAME", help="The regression method; pls by default.")
+@click.option("--components", type=int, help="Fix the number; else the one-SE rule chooses.")
+@click.option("--folds", type=int, help="The number of folds of whole groups.")
+@click.option("--search", is_flag=True, help="Search recipes and regions, inside the folds.")
+@prints(print_model)
+def train(model: str, **choice: Any) -> ModelSummary:
+    """Gate a set, cross-validate in lineage folds, and lock a new model version.
+
+    Example: spectrail train glucose --set calibration --group-by batch
+    """
+    return workspace().train(model, **choice)
+
+
+@click.command()
+@click.argument("model", metavar="MODEL[@VERSION]")
+@click.argument("files", nargs=-1, type=FILE, metavar="[FILE]...")
+@click.option("--set", help="Predict this set's spectra.")
+@where_option
+@spectra_options
+@label_options
+@prints(print_cards)
+def predict(model: str, files: tuple[Path, ...], **choice: Any) -> object:
+    """Predict files, a set or stored spectra, and record every result.
+
+    Example: spectrail predict glucose --where split=test
+    """
+    return workspace().predict(model, files or None, **choice)
+
+
+COMMANDS = (set_, shapes, gate, train, predict)

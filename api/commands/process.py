@@ -1,0 +1,5 @@
+"""Commands: batch monitoring, end points and designed calibration."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

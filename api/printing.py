@@ -1,0 +1,210 @@
+"""How the larger results read in a terminal."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from spectrail.api.command import relative
+from spectrail.api.terminal import MAX_TABLE_ROWS, pairs, say, shown, table
+
+if TYPE_CHECKING:
+    from spectrail.workflows.cards import CardSummary, Distance
+    from spectrail.workflows.charts import MonitorReport
+    from spectrail.workflows.gating import GateResult
+    from spectrail.workflows.impact import Impact
+    from spectrail.workflows.models import ModelSummary
+    from spectrail.workflows.validating import ValidationResult
+
+_LATEST_SHOWN = 10
+
+
+def print_gate(result: GateResult) -> None:
+    verdict = "passes" if result.conforms else "fails"
+    say(f"The set {verdict} the gate: {result.admitted:,} of {result.rows:,} rows admitted.")
+    lines = [f"  {violation.message}" for violation in result.violations]
+    lines += (f"  Warning: {warning.message}" for warning in result.warnings)
+    say(*lines[:MAX_TABLE_ROWS], *result.notes)
+    if len(lines) > MAX_TABLE_ROWS:
+        say(f"… and {len(lines) - MAX_TABLE_ROWS:,} more; --json gives them all.")
+
+
+def print_model(model: ModelSummary) -> None:
+    unit = model.unit_symbol
+    components = f", {model.components} components" if model.components else ""
+    say(
+        f"Model {model.name}@{model.version} ({model.status}): {model.analyte} in {unit}, from "
+        f"{model.rows:,} rows. {model.preprocess}; {model.method}{components}.",
+        "",
+    )
+    table(
+        ("error", unit, "meaning"),
+        [
+            ("RMSEC", model.rmsec, "on the training rows"),
+            ("RMSECV, random folds", model.rmsecv_random, "flattered by siblings in other folds"),
+            (f"RMSECV, by {model.group_by}", model.rmsecv, f"expect this; R² {model.r2cv:.3f}"),
+        ],
+    )
+    say("", *model.notes)
+    if model.excluded:
+        say(f"Excluded: {shown(model.excluded)}. Reason: {model.exclusion_reason}")
+    say(f"Dataset hash {model.dataset_hash[:12]}, model hash {model.model_hash[:12]}.")
+
+
+def _verdict(card: CardSummary) -> str:
+    return f"{card.status} ({', '.join(card.flags)})" if card.flags else card.status
+
+
+def _against(distance: Distance) -> str:
+    return f"{shown(distance.value)} (limit {shown(distance.limit)})"
+
+
+def print_card(card: CardSummary) -> None:
+    estimate, model, reconciliation = card.estimate, card.model, card.reconciliation
+    value = "no value"
+    if estimate.interval:
+        low, high = map(shown, estimate.interval)
+        value = (
+            f"{shown(estimate.value)} {estimate.unit_symbol} "
+            f"({estimate.level:.0%} interval {low} to {high})"
+        )
+    reference = "awaited"
+    if reconciliation:
+        method = f" by {reconciliation.method}" if reconciliation.method else ""
+        reference = f"{reconciliation.reported}{method}; residual {shown(reconciliation.residual)}"
+    rows: list[tuple[str, object]] = [
+        ("prediction", card.id),
+        (estimate.analyte, value),
+        ("status", _verdict(card)),
+        ("T²", _against(card.t2)),
+        ("Q", _against(card.q)),
+        ("reference", reference),
+        ("spectrum", card.spectrum.id),
+        ("since superseded by", card.spectrum.superseded_by),
+        ("instrument", card.spectrum.instrument),
+        ("acquired", card.acquired_at),
+        ("lineage", " ← ".join(f"{node.kind} {node.id}" for node in card.lineage)),
+        ("model", f"{model.name}@{model.version} ({model.status}), hash {model.model_hash[:12]}"),
+        ("revalidation", "DUE; `spectrail monitor` says why" if model.revalidation_due else None),
+        ("trained on", relative(card.trained_on)),
+        ("validated against", relative(card.validated_against)),
+        ("feeds", relative(card.feeds)),
+        ("revalidates when", relative(card.revalidates_when)),
+        ("predicted", f"{shown(card.predicted_at)} by {card.predicted_by}"),
+        ("IRI", card.iri),
+    ]
+    table((), [row for row in rows if row[1]])
+
+
+def print_cards(cards: Sequence[CardSummary]) -> None:
+    def row(card: CardSummary) -> tuple[object, ...]:
+        interval = card.estimate.interval and " to ".join(map(shown, card.estimate.interval))
+        known = card.reconciliation
+        return (
+            *(card.id, card.spectrum.id, f"{card.model.name}@{card.model.version}"),
+            *(card.estimate.value, card.estimate.unit_symbol, interval, _verdict(card)),
+            *((known.reference, known.residual) if known else (None, None)),
+        )
+
+    headers = ("prediction", "spectrum", "model", "value", "unit", "interval", "status")
+    table((*headers, "reference", "residual"), map(row, cards))
+    counts = Counter(card.status for card in cards)
+    say("", ", ".join(f"{count:,} {status}" for status, count in sorted(counts.items())) + ".")
+    if len({card.model.iri for card in cards}) == 1:
+        from spectrail.workflows.cards import rmse_of
+
+        count, error = rmse_of(cards)
+        if count > 1:
+            unit = cards[0].estimate.unit_symbol
+            say(f"RMSE against {count:,} references: {shown(error)} {unit}.")
+
+
+def _with_interval(value: float | None, interval: tuple[float, float] | None) -> str:
+    return shown(value) + (f" (95 %: {' to '.join(map(shown, interval))})" if interval else "")
+
+
+def print_validation(result: ValidationResult) -> None:
+    figures = result.figures
+    say(
+        f"{result.name}@{result.version} {'passes' if result.passed else 'FAILS'} "
+        f"{relative(result.protocol)} and is {result.status}. The {figures.samples:,} test samples "
+        f"share no {result.claim} with training; this is use {result.use} of them.",
+        "",
+    )
+    rows = [(c.criterion, c.required, c.found, c.passed) for c in result.checks]
+    table(("criterion", "required", "found", "met"), rows)
+    say("", f"Figures in {result.unit}:")
+    pairs(
+        RMSEP=figures.rmsep,
+        for_comparison={
+            "RMSEC": result.rmsec,
+            "RMSECV": result.rmsecv,
+            "laboratory": result.laboratory_error,
+        },
+        bias=_with_interval(figures.bias, figures.bias_interval),
+        slope=_with_interval(figures.slope, figures.slope_interval),
+        intercept=_with_interval(figures.intercept, figures.intercept_interval),
+        repeatability=figures.repeatability,
+        intermediate_precision=figures.intermediate_precision,
+        quantitation_limit=figures.quantitation_limit,
+        inside_their_interval=f"{result.coverage:.0%}",
+        spectra=f"{result.suspect} suspect, {result.refused} refused",
+    )
+    say(*result.notes, "Not assessed:", *(f"  {item}" for item in result.not_assessed))
+
+
+def print_monitor(report: MonitorReport) -> None:
+    verdict = "is DUE for revalidation:" if report.revalidation_due else "has no open alarm."
+    say(f"{report.name}@{report.version} ({report.status}) {verdict}")
+    say(*(f"  {alarm.message}" for alarm in report.alarms))
+    rates = ", ".join(f"{flag} {share:.1%}" for flag, share in report.rates.items())
+    say(f"Flags in its last {report.recent_predictions:,} predictions: {rates}.")
+    say(*(f"{shown(event.time)}  {event.message}" for event in report.events[-_LATEST_SHOWN:]))
+    if not report.residuals:
+        return say("No reference has come in for a prediction since it was trained or validated.")
+    say(
+        f"The latest of {len(report.residuals):,} residuals in {report.unit}; the CUSUM's limit is "
+        f"{shown(report.cusum_limit)} standard errors of {shown(report.standard_error)}:"
+    )
+    return table(
+        ("sample", "predicted", "reference", "residual", "CUSUM high", "CUSUM low"),
+        [
+            (p.sample, p.predicted, p.reference, p.residual, p.cusum_high, p.cusum_low)
+            for p in report.residuals[-_LATEST_SHOWN:]
+        ],
+    )
+
+
+def print_impact(impact: Impact) -> None:
+    say(f"What {', '.join(relative(impact.of))} touched:")
+    names = [
+        "materials",
+        "spectra",
+        "references",
+        "sets",
+        "models",
+        "validations",
+        "predictions",
+        "others",
+    ]
+    lists = {name: getattr(impact, name) for name in names}
+    always = ("sets", "models", "predictions")
+    rows = [
+        (name, len(iris), relative(iris[:4]))
+        for name, iris in lists.items()
+        if iris or name in always
+    ]
+    table(("", "count", "first few"), rows)
+    if impact.shifts is None:
+        return
+    crossing = [shift for shift in impact.shifts if shift.crosses]
+    largest = [shift for shift in impact.shifts if not shift.crosses][:5]
+    say("", f"Refitted, {len(crossing):,} of them cross a limit. Those, and the largest shifts:")
+    table(
+        ("spectrum", "model", "before", "after", "shift", "unit", "crosses"),
+        [
+            (s.spectrum, s.model, s.before, s.after, s.shift, s.unit, s.crosses)
+            for s in crossing + largest
+        ],
+    )

@@ -1,0 +1,1 @@
+"""The HTTP routes, by subject. Each calls one workflow and encodes its result."""

@@ -1,0 +1,126 @@
+"""Routes from a set to a prediction."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, File, Header, Response, UploadFile
+from pydantic import Field
+
+from spectrail.api.bodies import Admission, Body, Reasoned, SpectraUpload
+from spectrail.api.guard import Analyst, Approver
+from spectrail.api.responses import json_response, saved, saved_text
+from spectrail.readers import Technique
+from spectrail.workflows.cards import Card, CardSummary
+from spectrail.workflows.corrections import Change
+from spectrail.workflows.gating import GateResult, StoredShapes
+from spectrail.workflows.models import ModelSummary
+from spectrail.workflows.sets import SetSummary
+
+router = APIRouter(tags=["modelling"])
+
+IdempotencyKey = Annotated[str | None, Header(description="A retry with it stores nothing new.")]
+
+
+class SetRequest(Body):
+    analyte: str
+    where: list[str] | dict[str, str] = []
+    query: Annotated[str | None, Field(description="A SPARQL SELECT of ?spectrum.")] = None
+    unit: str | None = None
+    referenced_only: bool = False
+
+
+class GateRequest(Body):
+    shapes: Annotated[str | None, Field(description="Turtle to try. It binds nothing.")] = None
+    engine: str | None = None
+
+
+class TrainRequest(Admission):
+    group_by: str | None = None
+    preprocess: str | None = None
+    method: str | None = None
+    components: int | None = None
+    folds: int | None = None
+    search: bool = False
+
+
+class PredictionRequest(Body):
+    axis: list[float]
+    axis_unit: str | None = None
+    values: Annotated[list[float | None], Field(description="null marks a missing point.")]
+    technique: Technique | None = None
+    id: str | None = None
+    sample: str | None = None
+    batch: str | None = None
+    instrument: str | None = None
+    time: str | None = None
+
+
+class StoredSpectraRequest(Body):
+    set: str | None = None
+    where: list[str] | dict[str, str] = []
+
+
+@router.post("/sets/{name:path}/versions", response_model=SetSummary, status_code=201)
+def create_set(workspace: Analyst, name: str, body: SetRequest) -> Response:
+    return json_response(workspace.create_set(name, **body.model_dump()), 201)
+
+
+@router.post("/shapes", response_model=StoredShapes, status_code=201)
+def add_shapes(workspace: Approver, file: UploadFile) -> Response:
+    """Store shapes that bind every later gate and training."""
+    with saved([file]) as (path,):
+        return json_response(workspace.add_shapes(path), 201)
+
+
+@router.post("/shapes/{name:path}/withdrawal", response_model=Change, status_code=201)
+def withdraw_shapes(workspace: Approver, name: str, body: Reasoned) -> Response:
+    return json_response(workspace.withdraw(f"shapes:{name}", reason=body.reason), 201)
+
+
+@router.post("/sets/{name:path}/gate", response_model=GateResult)
+def gate(workspace: Analyst, name: str, body: GateRequest | None = None) -> Response:
+    """Check a set. A set that fails still answers 200, with `conforms` false."""
+    body = body or GateRequest()
+    with saved_text(body.shapes, "shapes.ttl") as trial:
+        return json_response(workspace.gate(name, shapes=trial, engine=body.engine))
+
+
+@router.post("/models/{name:path}/versions", response_model=ModelSummary, status_code=201)
+def train(workspace: Analyst, name: str, body: TrainRequest) -> Response:
+    return json_response(workspace.train(name, **body.model_dump()), 201)
+
+
+@router.post("/models/{name:path}/predictions", response_model=Card, status_code=201)
+def predict(
+    workspace: Analyst, name: str, body: PredictionRequest, idempotency_key: IdempotencyKey = None
+) -> Response:
+    """Predict one spectrum. The record is on disk before the answer."""
+    fields = dict(body)
+    card = workspace.predict(name, fields.pop("values"), idempotency_key=idempotency_key, **fields)
+    return json_response(card, 201, Location=f"/predictions/{card.id}")
+
+
+@router.post(
+    "/models/{name:path}/predictions/stored", response_model=list[CardSummary], status_code=201
+)
+def predict_stored(
+    workspace: Analyst,
+    name: str,
+    body: StoredSpectraRequest,
+    idempotency_key: IdempotencyKey = None,
+) -> Response:
+    cards = workspace.predict(name, idempotency_key=idempotency_key, **body.model_dump())
+    return json_response(cards, 201)
+
+
+@router.post(
+    "/models/{name:path}/predictions/files", response_model=list[CardSummary], status_code=201
+)
+def predict_files(
+    workspace: Analyst,
+    name: str,
+    form: Annotated[SpectraUpload, File()],
+    idempotency_key: IdempotencyKey = None,
+) -> Response:
+    with saved(form.files) as paths:
+        cards = workspace.predict(name, paths, idempotency_key=idempotency_key, **form.options())
+    return json_response(cards, 201)

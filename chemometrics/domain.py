@@ -1,6 +1,7 @@
 """The space that the training spectra span, and a spectrum's distances T² and Q from it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,15 @@ from spectrail.chemometrics.arrays import Array
 
 EXPLAINED_SHARE = 0.99
 MAX_COMPONENTS = 10
+
+
+class Distances(NamedTuple):
+    scores: Array
+    residuals: Array
+    t2: Array
+    """The sum of squared scores, each over its training variance (n - 1)."""
+    q: Array
+    """The sum of squared residuals."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +52,10 @@ class Domain:
         residuals -= scores @ self.loadings
         return scores, residuals
 
-    def distances(self, X: Array) -> tuple[Array, Array, Array]:
-        """Give the scores, T² (score variances with n - 1) and Q (sum of squared residuals)."""
+    def distances(self, X: Array) -> Distances:
         scores, residuals = self.project(X)
-        return scores, scores**2 @ (1 / self.variances), np.vecdot(residuals, residuals)
+        t2 = scores**2 @ (1 / self.variances)
+        return Distances(scores, residuals, t2, np.vecdot(residuals, residuals))
 
     def contributions(self, X: Array) -> tuple[Array, Array]:
         """Give each channel's share of T² and of Q. A row's shares add up to its T² and Q."""

@@ -13,6 +13,7 @@ from spectrail.chemometrics.axes import Grid, Interpolation, oriented
 from spectrail.chemometrics.domain import Domain
 from spectrail.chemometrics.models import LinearModel, Model
 from spectrail.chemometrics.predictor import Predictor
+from spectrail.chemometrics.quality import Rule
 from spectrail.chemometrics.recipe import Recipe
 from spectrail.errors import InputError, IntegrityError
 
@@ -42,6 +43,8 @@ class Limits:
 
     t2: float
     q: float
+    local: float
+    """For the greatest ratio of a channel's squared residual to its usual one."""
     half_width: float
     level: float
     lowest: float
@@ -52,6 +55,8 @@ class Limits:
 class LockedModel:
     predictor: Predictor
     limits: Limits
+    usual_residuals: Array
+    rules: tuple[Rule, ...]
     takes_other_axes: bool
     check_spectra: Array
     check_results: Array
@@ -60,14 +65,23 @@ class LockedModel:
 
     @classmethod
     def seal(
-        cls, predictor: Predictor, limits: Limits, X: Array, y: Array, takes_other_axes: bool
+        cls,
+        predictor: Predictor,
+        limits: Limits,
+        usual_residuals: Array,
+        rules: tuple[Rule, ...],
+        takes_other_axes: bool,
+        X: Array,
+        y: Array,
     ) -> "LockedModel":
         """Lock a predictor, keeping the training rows with the least, middle and greatest y."""
         spectra = X[np.argsort(y, kind="stable")[[0, len(y) // 2, -1]]]
         ratio = None
         if isinstance(predictor.model, LinearModel):
             ratio = selectivity_ratio(predictor.preprocess(X), predictor.model.coef_)
-        model = cls(predictor, limits, takes_other_axes, spectra, np.empty(0), ratio)
+        model = cls(
+            predictor, limits, usual_residuals, rules, takes_other_axes, spectra, np.empty(0), ratio
+        )
         return replace(model, check_results=model._run_checks())
 
     @property
@@ -113,15 +127,17 @@ class LockedModel:
             rejected = np.any(list(refusals.values()), axis=0)
             preprocessed[rejected] = self.predictor.domain.mean
             value = self.predictor.model.apply(preprocessed)
-            scores, t2, q = self.predictor.domain.distances(preprocessed)
+            scores, residuals, t2, q = self.predictor.domain.distances(preprocessed)
+            local = (residuals**2 / self.usual_residuals).max(axis=1)
             overflow = ~np.isfinite(value + t2 + q)
         refusals["non_finite"] |= overflow
         rejected |= overflow
-        for result in (value, t2, q, scores, preprocessed):
+        for result in (value, t2, q, local, scores, preprocessed):
             result[rejected] = np.nan
         raised = refusals | {
             "high_t2": t2 > limits.t2,
             "high_q": q > limits.q,
+            "local_residual": (local > limits.local) & (q <= limits.q),
             "out_of_range": (value < limits.lowest) | (value > limits.highest),
         }
         flags = [
@@ -160,7 +176,11 @@ class LockedModel:
             blocks.append(rest.apply(np.where(finite[:, None], block, 0.0)))
         preprocessed = np.hstack(blocks)
         broken = ~finite | (~flat & ~finite_rows(preprocessed))
-        return preprocessed, {"non_finite": broken, "flat": flat & finite}
+        refusals = {"non_finite": broken, "flat": flat & finite}
+        for rule in self.rules:
+            failed = rule.judge(X, Grid.of(axis), np.arange(len(X)))[0] & finite
+            refusals[rule.flag] = refusals.get(rule.flag, failed) | failed
+        return preprocessed, refusals
 
     def _run_checks(self) -> Array:
         found = self.predict(self.check_spectra, self.axis)
@@ -171,6 +191,7 @@ class LockedModel:
         predictor = self.predictor
         arrays = {
             "axis": self.axis,
+            "usual_residuals": self.usual_residuals,
             "check.spectra": self.check_spectra,
             "check.results": self.check_results,
         }
@@ -183,6 +204,7 @@ class LockedModel:
             "takes_other_axes": self.takes_other_axes,
             "recipes": [r.lock(f"recipe.{n}", arrays) for n, r in enumerate(predictor.recipes)],
             "model": predictor.model.lock("model", arrays),
+            "rules": [rule.lock("rule", arrays) for rule in self.rules],
             "limits": asdict(self.limits),
         }
         return description, {key: np.array(a, order="C") for key, a in arrays.items()}, {}
@@ -227,6 +249,8 @@ class LockedModel:
         return cls(
             predictor,
             Limits(**description["limits"]),
+            arrays["usual_residuals"],
+            tuple(Rule.unlock(rule, "rule", arrays) for rule in description["rules"]),
             description["takes_other_axes"],
             arrays["check.spectra"],
             arrays["check.results"],

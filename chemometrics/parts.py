@@ -31,6 +31,8 @@ class Part:
     name: ClassVar[str]
     kind: ClassVar[str]
     registry: ClassVar[dict[str, Any]]
+    offered: ClassVar[bool] = True
+    """Whether users may ask for it by name. Any registered part can be unlocked."""
 
     def __init_subclass__(cls, name: str | None = None, kind: str | None = None) -> None:
         dataclasses.dataclass(cls, eq=False)
@@ -116,9 +118,14 @@ class Part:
         return f"{cls.name}({names})" if names else cls.name
 
     @classmethod
+    def names(cls) -> list[str]:
+        return sorted(name for name, part in cls.registry.items() if part.offered)
+
+    @classmethod
     def catalogue(cls) -> dict[str, str]:
         """Give how each registered part is written, with a line on what it does."""
-        return {p.usage(): (p.__doc__ or "").split("\n")[0] for p in cls.registry.values()}
+        parts = [cls.registry[name] for name in cls.names()]
+        return {part.usage(): (part.__doc__ or "").split("\n")[0] for part in parts}
 
     @classmethod
     def parse(cls, text: str) -> list[Self]:
@@ -137,12 +144,12 @@ class Part:
             ) from error
         parts: list[Self] = []
         for name, positional, named in calls:
-            if name not in cls.registry:
-                nearest = difflib.get_close_matches(name, cls.registry, n=1)
+            if name not in cls.names():
+                nearest = difflib.get_close_matches(name, cls.names(), n=1)
                 raise InputError(
                     f"There is no {cls.kind} {name!r}. "
                     + (f"Did you mean {nearest[0]}? " if nearest else "")
-                    + f"The {cls.kind}s are: {', '.join(cls.registry)}."
+                    + f"The {cls.kind}s are: {', '.join(cls.names())}."
                 )
             parts.append(cls.registry[name].from_arguments(positional, named))
             parts[-1].check()

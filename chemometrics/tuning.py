@@ -32,6 +32,8 @@ class Member:
 
     recipe: Recipe
     model: Model
+    weight: float = 1.0
+    """Its share in an average."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Selection:
     members: list[Member]
     predicted: Array
     details: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
 
 class Nest:
@@ -111,13 +114,12 @@ def standard_error(values: Array, groups: Indices) -> float:
     return float(np.sqrt(totals @ totals * count / (count - 1)) / len(values))
 
 
-def choose(squared_errors: Array, groups: Indices, simplest: bool) -> int:
-    """Pick the row with the least error or, by the one-SE rule, the first that is as good."""
+def choose(squared_errors: Array, groups: Indices, tolerance: float) -> int:
+    """Pick the first row within `tolerance` standard errors of the least error."""
     errors = squared_errors.mean(axis=1)
     best = int(errors.argmin())
-    if not simplest:
-        return best
-    return int(np.argmax(errors <= errors[best] + standard_error(squared_errors[best], groups)))
+    allowed = errors[best] + tolerance * standard_error(squared_errors[best], groups)
+    return int(np.argmax(errors <= allowed))
 
 
 def tune(
@@ -144,11 +146,11 @@ def tune(
     predicted = held_out[0].copy()
     for fold, (cells, rows) in enumerate(zip(nest.cells, nest.rows, strict=True)):
         final = fold == len(nest.contests) - 1
-        best = choose((table[:, cells] - y[rows]) ** 2, groups[rows], model.prefers_simple)
+        best = choose((table[:, cells] - y[rows]) ** 2, groups[rows], model.tolerance)
         option, own = options[best], nest.outer_fold == fold
         if finer := model.finer_options(option):
             second = predict_options(X, y, learning, model, finer, nest.contests[fold])
-            option = finer[choose((second - y[rows]) ** 2, groups[rows], model.prefers_simple)]
+            option = finer[choose((second - y[rows]) ** 2, groups[rows], model.tolerance)]
             tick(first_round + (1 - first_round) * (fold + 1) / len(nest.contests))
         if not final and finer:
             this_fold = nest.outer[fold : fold + 1]

@@ -1,6 +1,28 @@
 """Regression methods. Importing a method's class registers it under its name."""
 
 from spectrail.chemometrics.models.base import LinearModel, Model
+from spectrail.chemometrics.models.clustered import ClusteredRegression
+from spectrail.chemometrics.models.kernel import SVR, NearestNeighbours
 from spectrail.chemometrics.models.latent import PCR, PLS
+from spectrail.chemometrics.models.linear import ClassicalLeastSquares, Lasso, Ridge, Univariate
+from spectrail.chemometrics.models.network import ConvolutionalNetwork
+from spectrail.chemometrics.models.trees import Bagging, Boosting, Forest, Tree
 
-__all__ = ["PCR", "PLS", "LinearModel", "Model"]
+__all__ = [
+    "PCR",
+    "PLS",
+    "SVR",
+    "Bagging",
+    "Boosting",
+    "ClassicalLeastSquares",
+    "ClusteredRegression",
+    "ConvolutionalNetwork",
+    "Forest",
+    "Lasso",
+    "LinearModel",
+    "Model",
+    "NearestNeighbours",
+    "Ridge",
+    "Tree",
+    "Univariate",
+]

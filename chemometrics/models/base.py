@@ -27,8 +27,8 @@ class Model(Part, kind="method"):
 
     choices: ClassVar[dict[str, Sequence[float]]] = {}
     """The values to try for each parameter, simplest model first. They never depend on the data."""
-    prefers_simple: ClassVar[bool] = False
-    """Whether tuning takes the simplest choice within one standard error of the best."""
+    tolerance: ClassVar[float] = 0.0
+    """Tuning takes the simplest choice within this many standard errors of the best."""
 
     def learn(self, X: Array, y: Array) -> None:
         raise NotImplementedError
@@ -59,9 +59,9 @@ class Model(Part, kind="method"):
         """Predict `new` under each option, as (options, rows). Methods may share the work."""
         return np.array([self.fitted(X, y, **option).apply(new) for option in options])
 
-    def domain(self, X: Array) -> Domain:
-        """Give the domain of the fitted model, from the rows that it was fitted on."""
-        return Domain.by_pca(X)
+    def domain(self, X: Array, y: Array, components: int | None = None) -> Domain:
+        """Give the domain of these training rows. A method without scores takes that of PCA."""
+        return Domain.by_pca(X, components)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         self.check()

@@ -21,7 +21,7 @@ class LatentModel(LinearModel):
     components_: int = learned()
 
     choices: ClassVar[dict[str, Sequence[float]]] = {"components": range(1, MAX_COMPONENTS + 1)}
-    prefers_simple: ClassVar[bool] = True
+    tolerance: ClassVar[float] = 1.0
 
     def check(self) -> None:
         self.require(self.setting("components") >= 1, "there must be at least 1 component")
@@ -43,8 +43,8 @@ class LatentModel(LinearModel):
         terms = np.vstack([np.full(len(new), y.mean()), scores * model.y_loadings_[:, None]])
         return terms.cumsum(axis=0)[np.minimum(counts, model.components_)]
 
-    def domain(self, X: Array) -> Domain:
-        return self.domain_
+    def domain(self, X: Array, y: Array, components: int | None = None) -> Domain:
+        return self.fitted(X, y).domain_
 
 
 class PLS(LatentModel, name="pls"):

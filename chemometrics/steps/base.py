@@ -57,6 +57,13 @@ class Step(Part, kind="step"):
             "the axis is unevenly spaced. Put resample before it",
         )
 
+    def require_points(self, points: int, remedy: str) -> None:
+        shortest = min(region.stop - region.start for region in self.grid_.regions)
+        self.require(
+            shortest >= points,
+            f"a region of the axis has only {shortest} points where {points} are needed. {remedy}",
+        )
+
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         self.check()
         self.n_features_in_ = as_spectra(X).shape[1]

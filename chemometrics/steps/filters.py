@@ -37,13 +37,6 @@ class Filter(Step):
 
     needs_even_axis: ClassVar[bool] = True
 
-    def require_points(self, points: int, remedy: str) -> None:
-        shortest = min(region.stop - region.start for region in self.grid_.regions)
-        self.require(
-            shortest >= points,
-            f"a region of the axis has only {shortest} points where {points} are needed. {remedy}",
-        )
-
     def spacing(self, region: slice) -> float:
         points = self.grid_.values[region]
         return float(points[-1] - points[0]) / (len(points) - 1)
@@ -88,3 +81,55 @@ class SavitzkyGolay(Filter, name="savgol"):
             if self.derivative:
                 target *= self.spacing(region) ** -self.derivative
         return result
+
+
+class FrequencyFilter(Filter):
+    """A zero-phase filter given by its gain. Each end is continued by point reflection."""
+
+    def gain(self, frequencies: Array, spacing: float) -> Array:
+        """Give the gain at frequencies in cycles per channel."""
+        raise NotImplementedError
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.require_points(3, "Keep wider regions")
+
+    def apply(self, X: Array) -> Array:
+        result = np.empty(X.shape)
+        for region in self.grid_.regions:
+            source = X[:, region]
+            points = source.shape[1]
+            # Without the line between its ends, the reflected spectrum repeats with no jump.
+            line = np.linspace(source[:, 0], source[:, -1], points, axis=1)
+            rest = source - line
+            cycle = np.hstack([rest, -rest[:, -2:0:-1]])
+            gain = self.gain(np.arange(points) / cycle.shape[1], self.spacing(region))
+            result[:, region] = line + np.fft.irfft(np.fft.rfft(cycle) * gain)[:, :points]
+        return result
+
+
+class Butterworth(FrequencyFilter, name="butterworth"):
+    """Butterworth low-pass filter, forward and back; the cutoff is a share of the Nyquist rate."""
+
+    cutoff: float = 0.2
+    order: int = 4
+
+    def check(self) -> None:
+        self.require(0 < self.cutoff < 1, "the cutoff must be between 0 and 1")
+        self.require(1 <= self.order <= MAX_ORDER, f"the order must be from 1 to {MAX_ORDER}")
+
+    def gain(self, frequencies: Array, spacing: float) -> Array:
+        ratio: Array = np.tan(np.pi * frequencies) / np.tan(np.pi * self.cutoff / 2)
+        return 1 / (1 + ratio ** (2 * self.order))
+
+
+class GaussianApodisation(FrequencyFilter, name="apodise"):
+    """Gaussian apodisation: broaden lines by this full width at half height, in axis units."""
+
+    width: float = 4.0
+
+    def check(self) -> None:
+        self.require(self.width > 0, "the width must be above 0")
+
+    def gain(self, frequencies: Array, spacing: float) -> Array:
+        return np.exp(-((np.pi * frequencies * self.width / spacing) ** 2) / (4 * math.log(2)))

@@ -1,9 +1,19 @@
 """Steps that remove the gain and offset of each spectrum."""
 
+from typing import ClassVar
+
 import numpy as np
 
-from spectrail.chemometrics.arrays import Array, is_flat
+from spectrail.chemometrics.arrays import FLAT_TOLERANCE, Array, is_flat
+from spectrail.chemometrics.parts import learned
 from spectrail.chemometrics.steps.base import Step
+from spectrail.chemometrics.steps.baselines import MAX_ORDER, polynomial_basis
+
+
+def divided(X: Array, divisors: Array, size: Array) -> Array:
+    """Divide each row, and mark with NaN those whose divisor is only rounding against `size`."""
+    usable = np.isfinite(divisors) & (np.abs(divisors) > FLAT_TOLERANCE * size)
+    return X / np.where(usable, divisors, np.nan)[:, None]
 
 
 class SNV(Step, name="snv"):
@@ -15,3 +25,76 @@ class SNV(Step, name="snv"):
         deviation[is_flat(X) | np.isinf(deviation)] = np.nan
         centred /= deviation[:, None]
         return centred
+
+
+class ReferenceCorrection(Step):
+    """Regress each spectrum on a polynomial and the training mean; undo the baseline and gain."""
+
+    reference_: Array = learned()
+    learns: ClassVar[bool] = True
+
+    def baseline_order(self) -> int:
+        return 0
+
+    def learn(self, X: Array) -> None:
+        self.reference_ = X.mean(axis=0)
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.require(len(self.grid_) > self.baseline_order() + 2, "there are too few channels")
+        self.basis_ = polynomial_basis(self.grid_.values, self.baseline_order())
+
+    def apply(self, X: Array) -> Array:
+        trend = self.reference_ @ self.basis_ @ self.basis_.T
+        shape = self.reference_ - trend
+        length = np.linalg.norm(shape)
+        detrended = X - X @ self.basis_ @ self.basis_.T
+        gain = detrended @ shape / length**2
+        corrected: Array = divided(detrended, gain, np.linalg.norm(X, axis=1) / length) + trend
+        return corrected
+
+
+class MSC(ReferenceCorrection, name="msc"):
+    """Multiplicative scatter correction against the mean of the training rows."""
+
+
+class EMSC(ReferenceCorrection, name="emsc"):
+    """Extended MSC, which also removes a polynomial baseline."""
+
+    order: int = 2
+
+    def check(self) -> None:
+        self.require(0 <= self.order <= MAX_ORDER, f"the order must be from 0 to {MAX_ORDER}")
+
+    def baseline_order(self) -> int:
+        return self.order
+
+
+class VectorNorm(Step, name="vector_norm"):
+    """Divide each spectrum by its Euclidean length."""
+
+    def apply(self, X: Array) -> Array:
+        return divided(X, np.linalg.norm(X, axis=1), np.zeros(len(X)))
+
+
+class AreaNorm(Step, name="area_norm"):
+    """Divide each spectrum by the area under its absolute values, by trapezoids in each region."""
+
+    def apply(self, X: Array) -> Array:
+        areas = [np.trapezoid(np.abs(X[:, r]), self.grid_.values[r]) for r in self.grid_.regions]
+        return divided(X, np.sum(areas, axis=0), np.zeros(len(X)))
+
+
+class BandNorm(Step, name="band_norm"):
+    """Divide each spectrum by its greatest absolute value in a band, such as that of water."""
+
+    low: float
+    high: float
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.band_ = self.grid_.between(self.low, self.high)
+
+    def apply(self, X: Array) -> Array:
+        size = np.abs(X)
+        return divided(X, size[:, self.band_].max(axis=1), size.max(axis=1))

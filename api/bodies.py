@@ -56,6 +56,7 @@ class InspectionUpload(ValuesUpload):
     technique: Technique | None = None
     axis_unit: str | None = None
     id_pattern: str | None = None
+    layout: Literal["rows", "columns", "long"] | None = None
 
 
 class SpectraUpload(InspectionUpload):

@@ -10,6 +10,7 @@ from spectrail.api import terminal
 from spectrail.api.command import common_options, print_json
 from spectrail.api.commands import (
     access,
+    analysis,
     audit,
     data,
     laboratory,
@@ -37,6 +38,7 @@ for subject in (
     start,
     data,
     modelling,
+    analysis,
     records,
     lifecycle,
     audit,

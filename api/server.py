@@ -15,6 +15,7 @@ from spectrail.api.guard import Guard
 from spectrail.api.responses import PROBLEMS, problem_response
 from spectrail.api.routes import (
     access,
+    analysis,
     audit,
     data,
     laboratory,
@@ -56,6 +57,7 @@ def create_app(workspace: Workspace, *, query_seconds: float = QUERY_SECONDS) ->
         access,
         data,
         modelling,
+        analysis,
         lifecycle,
         audit,
         live,

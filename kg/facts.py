@@ -232,6 +232,7 @@ class Reference(Quantity, frozen=True, kw_only=True, tag="reference"):
     process_hours: Annotated[float | None, Value("st:processHours")] = None
     matched: Annotated[Key | None, Link("st:matchedSpectrum")] = None
     gap_seconds: Annotated[float | None, Value("st:gapSeconds")] = None
+    attributes: Annotated[dict[str, str], Attributes()] = {}
 
 
 @register

@@ -1,5 +1,5 @@
 """Importing this module registers every record type."""
 
-from spectrail.kg import derived, facts, governance, laboratory, live, people, process
+from spectrail.kg import analysis, derived, facts, governance, laboratory, live, people, process
 
-__all__ = ["derived", "facts", "governance", "laboratory", "live", "people", "process"]
+__all__ = ["analysis", "derived", "facts", "governance", "laboratory", "live", "people", "process"]

@@ -40,6 +40,7 @@ def reference_of(
         replicate=row.replicate,
         drawn_at=row.drawn_at,
         process_hours=row.process_hours,
+        attributes=dict(row.attributes),
         **joined,
     )
 

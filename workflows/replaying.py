@@ -13,6 +13,7 @@ from spectrail.kg.derived import CalibrationSet, DerivedReference, GateReport, M
 from spectrail.kg.facts import Analyte, Reference, Shapes, Spectrum
 from spectrail.kg.governance import Protocol, ReleaseCheck, Specification, Validation
 from spectrail.kg.record import Record, kind_of
+from spectrail.workflows.analysis import verbs as analysis
 from spectrail.workflows.analytes import combine, find_analyte
 from spectrail.workflows.gating import graph_as_gated, judge
 from spectrail.workflows.laboratory import verbs as laboratory
@@ -179,5 +180,6 @@ REPLAYS: dict[type[Record], Callable[[Session, Any], Comparisons]] = {
     ReleaseCheck: _release,
     **laboratory.REPLAYS,
     **process.REPLAYS,
+    **analysis.REPLAYS,
     **live.REPLAYS,
 }

@@ -15,6 +15,7 @@ from spectrail.kg.rdf import describe, in_force, ntriples, rewrite
 from spectrail.kg.record import KINDS, Key, Link, Record, marked_fields
 from spectrail.kg.records import Records, spell_kind
 from spectrail.kg.terms import Triple, literal, term
+from spectrail.workflows.analysis import verbs as analysis
 from spectrail.workflows.cards import Cards
 from spectrail.workflows.charts import monitor_report
 from spectrail.workflows.gating import gate_result
@@ -33,6 +34,7 @@ VIEWS: dict[type[Record], Callable[[Session, Any], object]] = {
     Model: model_summary,
     **laboratory.VIEWS,
     **process.VIEWS,
+    **analysis.VIEWS,
     **live.VIEWS,
     Validation: validation_result,
     Monitor: lambda workspace, record: monitor_report(

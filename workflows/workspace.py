@@ -30,13 +30,14 @@ from spectrail.workflows import (
     validating,
     verifying,
 )
+from spectrail.workflows.analysis.verbs import AnalysisVerbs
 from spectrail.workflows.laboratory.verbs import LaboratoryVerbs
 from spectrail.workflows.live.verbs import LiveVerbs
 from spectrail.workflows.process.verbs import ProcessVerbs
 from spectrail.workflows.session import PathLike
 
 
-class Workspace(LiveVerbs, ProcessVerbs, LaboratoryVerbs):
+class Workspace(AnalysisVerbs, LiveVerbs, ProcessVerbs, LaboratoryVerbs):
     """A folder with one ledger. Commands, notebooks and servers may use it at once.
 
     >>> workspace = Workspace.open("lab")

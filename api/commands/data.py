@@ -52,6 +52,11 @@ spectra_options: Callable[[Any], Any] = options(
     click.option(
         "--id-pattern", metavar="PATTERN", help="What file names hold, as in {batch}_{sample}."
     ),
+    click.option(
+        "--layout",
+        type=click.Choice(["rows", "columns", "long"]),
+        help="How a table holds its spectra, where it could be read in two ways.",
+    ),
     value_options,
 )
 label_options: Callable[[Any], Any] = options(

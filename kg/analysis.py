@@ -1,0 +1,1 @@
+"""Records: looking at data and models: exploration, comparison, explanation and resampling."""

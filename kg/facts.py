@@ -233,6 +233,8 @@ class Reference(Quantity, frozen=True, kw_only=True, tag="reference"):
     matched: Annotated[Key | None, Link("st:matchedSpectrum")] = None
     gap_seconds: Annotated[float | None, Value("st:gapSeconds")] = None
     attributes: Annotated[dict[str, str], Attributes()] = {}
+    # What it was computed from, such as an integrated peak.
+    basis_records: Annotated[tuple[Key, ...], Link("prov:wasDerivedFrom")] = ()
 
 
 @register

@@ -18,6 +18,7 @@ _SCHEMA = """
 CREATE TABLE entries (
     seq INTEGER PRIMARY KEY, kind TEXT NOT NULL, id TEXT NOT NULL, revision INTEGER NOT NULL,
     body TEXT NOT NULL, hash BLOB NOT NULL, UNIQUE (kind, id, revision));
+CREATE INDEX entries_in_order ON entries (kind);
 CREATE TABLE links (
     target TEXT, kind TEXT, seq INTEGER, PRIMARY KEY (target, kind, seq)) WITHOUT ROWID;
 CREATE TABLE blobs (hash BLOB NOT NULL UNIQUE, data BLOB NOT NULL);
@@ -26,7 +27,7 @@ _SELECT = """
 SELECT e.seq, e.kind, e.id, e.revision, CAST(e.body AS BLOB), e.hash,
        (SELECT hash FROM entries WHERE seq = e.seq - 1)
 FROM entries e """
-_BY_ID = _SELECT + "WHERE kind = ? AND id = ? AND seq <= ? ORDER BY revision"
+_BY_ID = _SELECT + "WHERE kind = ? AND id = ? AND seq + 0 <= ? ORDER BY revision"
 _LINKS = _SELECT + "JOIN links l USING (seq) WHERE target = ? AND seq <= ? "
 _LINKING = _LINKS + "AND l.kind = ? ORDER BY l.seq DESC LIMIT ?"
 _PAGE = 5000
@@ -176,6 +177,16 @@ class Ledger:
     def of_kind(self, kind: str, upto: int) -> list[Entry]:
         sql = _SELECT + "WHERE kind = ? AND seq <= ? ORDER BY seq"
         return [Entry(*row) for row in self._run(sql, (kind, upto))]
+
+    def page(self, kind: str, upto: int, before: int = END, limit: int = 50) -> list[Entry]:
+        """Return the last entries of a kind before a position, newest first."""
+        sql = _SELECT + "WHERE kind = ? AND seq <= ? ORDER BY seq DESC LIMIT ?"
+        return [Entry(*row) for row in self._run(sql, (kind, min(upto, before - 1), limit))]
+
+    def count(self, kind: str, upto: int) -> int:
+        """Return the number of entries of a kind, every revision included."""
+        sql = "SELECT COUNT(*) FROM entries WHERE kind = ? AND seq <= ?"
+        return int(self._run(sql, (kind, upto))[0][0])
 
     def link_rows(self, upto: int) -> Iterator[tuple[str, str, int]]:
         """Yield the look-up table of links, for checking it against the entries."""

@@ -152,6 +152,22 @@ class Records:
         latest = {record.id: record for record in self.every(record_type)}
         return [record for record in latest.values() if not record.withdrawn]
 
+    def page(
+        self, record_type: type[R], before: int | None = None, limit: int = 50
+    ) -> list[tuple[int, R]]:
+        """Return records in force with their positions, newest first, from before a position."""
+        found: list[tuple[int, R]] = []
+        while len(found) < limit and (
+            entries := self.ledger.page(record_type.kind, self.upto, before or END, limit)
+        ):
+            before = entries[-1].seq
+            pairs = ((entry.seq, cast(R, decode(entry))) for entry in entries)
+            found += (pair for pair in pairs if self.in_force(pair[1]))
+        return found[:limit]
+
+    def in_force(self, record: Record) -> bool:
+        return not record.withdrawn and (record.versioned or not self.successor(record))
+
     def ever_linking(self, key: Key, record_type: type[R], last: int = END) -> list[R]:
         """Return the `last` revisions of a type that link to a key, oldest first."""
         entries = self.ledger.linking(key, record_type.kind, self.upto, last)
@@ -159,11 +175,7 @@ class Records:
 
     def linking(self, key: Key, record_type: type[R]) -> list[R]:
         """Return the records of a type that link to a key and are still in force."""
-        return [
-            record
-            for record in self.ever_linking(key, record_type)
-            if not record.withdrawn and (record.versioned or not self.successor(record))
-        ]
+        return list(filter(self.in_force, self.ever_linking(key, record_type)))
 
     def since(self, seq: int) -> Iterator[Record]:
         return map(decode, self.ledger.entries(seq, self.upto))

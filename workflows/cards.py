@@ -13,6 +13,7 @@ from spectrail.kg.record import Key, id_of
 from spectrail.kg.units import find_unit
 from spectrail.workflows.analytes import as_reported, assays_of, combine
 from spectrail.workflows.models import load_model
+from spectrail.workflows.results import Displayed
 from spectrail.workflows.session import Session
 
 
@@ -86,7 +87,7 @@ class Arrays:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class CardSummary:
+class CardSummary(Displayed):
     """A card without its arrays."""
 
     id: str
@@ -191,7 +192,7 @@ class Cards:
                 Ancestor(self.lineage.kind(key), id_of(key), iri(key))
                 for key in self.lineage.ancestors(spectrum.sample)
             ],
-        )
+        ).of(self._workspace)
 
     def card(self, prediction: Prediction, spectrum: Spectrum | None = None) -> Card:
         summary, array = self.summary(prediction, spectrum), self._records.array
@@ -208,7 +209,8 @@ class Cards:
             coefficients=None if locked.coefficients is None else locked.coefficients.tolist(),
             intercept=locked.intercept,
         )
-        return Card(arrays=arrays, **{f.name: getattr(summary, f.name) for f in fields(summary)})
+        shared = {field.name: getattr(summary, field.name) for field in fields(summary)}
+        return Card(arrays=arrays, **shared).of(self._workspace)
 
     def _reconcile(
         self, prediction: Prediction, model: Model, spectrum: Spectrum

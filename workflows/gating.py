@@ -15,6 +15,7 @@ from spectrail.kg.rows import SetGraph
 from spectrail.kg.sandbox import run_limited
 from spectrail.kg.writer import Writer, fresh_id
 from spectrail.readers import read_text
+from spectrail.workflows.results import Displayed, Table
 from spectrail.workflows.session import PathLike, Session
 
 _BUILT_IN_PREFIX = "spectrail/"  # no file name has a slash
@@ -28,7 +29,7 @@ class Findings:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class GateResult:
+class GateResult(Displayed):
     conforms: bool
     rows: int
     admitted: int
@@ -102,7 +103,7 @@ def gate(
     """Check a set's rows. `shapes` is a file to try beside the stored ones; it binds nothing."""
     trial = read_shapes(shapes, time_limit) if shapes else None
     _, report = run_gate(workspace, set, trial=trial, engine=engine, time_limit=time_limit)
-    return gate_result(workspace.records, report)
+    return gate_result(workspace.records, report).of(workspace)
 
 
 def binding_shapes(records: Records) -> list[Shapes]:
@@ -179,7 +180,7 @@ def gate_result(records: Records, report: GateReport) -> GateResult:
         conforms=report.conforms,
         rows=report.rows,
         admitted=report.admitted,
-        violations=findings.violations,
+        violations=Table(findings.violations),
         warnings=findings.warnings,
         notes=findings.notes,
         set=records.iri(report.set),

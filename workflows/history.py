@@ -11,6 +11,7 @@ from spectrail.kg.record import Record, id_of, make_key, split_key
 from spectrail.kg.records import Records
 from spectrail.kg.writer import differences
 from spectrail.workflows.analytes import as_reported
+from spectrail.workflows.results import Table
 from spectrail.workflows.session import Session
 
 
@@ -26,7 +27,7 @@ class Step:
     reason: str | None
 
 
-def history(workspace: Session, id: str) -> list[Step]:
+def history(workspace: Session, id: str) -> Table[Step]:
     """Return every revision of a record, with a model's states and a material's edges."""
     records = workspace.records
     named = records.resolve(id)
@@ -41,16 +42,16 @@ def history(workspace: Session, id: str) -> list[Step]:
     ]
     trail += (r for r in found if not (isinstance(r, Trigger) and r.revision == 1))
     steps = (_step(records, record, records.entries_from(record.key)[0].seq) for record in trail)
-    return sorted(steps, key=lambda step: step.entry)
+    return Table(sorted(steps, key=lambda step: step.entry))
 
 
-def audit_trail(workspace: Session, *, limit: int = 50, before: int | None = None) -> list[Step]:
+def audit_trail(workspace: Session, *, limit: int = 50, before: int | None = None) -> Table[Step]:
     """Return the last entries of the ledger, or those `before` a position, newest first."""
     records = workspace.records.frozen()
     end = records.upto if before is None else min(before - 1, records.upto)
     start = max(end - limit, 0)
     page = enumerate(records.frozen(end).since(start), start + 1)
-    return [_step(records, record, seq) for seq, record in page][::-1]
+    return Table(_step(records, record, seq) for seq, record in reversed(list(page)))
 
 
 def _step(records: Records, record: Record, seq: int) -> Step:

@@ -10,6 +10,7 @@ from spectrail.kg.record import Key, content_hash, id_of
 from spectrail.kg.records import Records
 from spectrail.kg.units import find_unit
 from spectrail.kg.writer import Writer
+from spectrail.workflows.results import Displayed
 from spectrail.workflows.session import Session
 from spectrail.workflows.states import standing
 
@@ -32,7 +33,7 @@ class Evidence:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class ModelSummary:
+class ModelSummary(Displayed):
     name: str
     version: int
     iri: str
@@ -155,7 +156,7 @@ def model_summary(workspace: Session, model: Model) -> ModelSummary:
         vip=None if vip is None else vip.tolist(),
         details=evidence.details,
         notes=evidence.notes,
-    )
+    ).of(workspace)
 
 
 def spectra_behind(records: Records, model: Model) -> list[Key]:

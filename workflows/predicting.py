@@ -21,6 +21,7 @@ from spectrail.workflows.importing import store_spectra
 from spectrail.workflows.intake import Intake, spectra_in
 from spectrail.workflows.models import load_model
 from spectrail.workflows.monitoring import DOMAIN_FLAGS, watch_domain, watch_drift
+from spectrail.workflows.results import Table
 from spectrail.workflows.selection import Where, select_spectra
 from spectrail.workflows.session import Session
 from spectrail.workflows.states import find_model, usable
@@ -73,7 +74,7 @@ def predict(
     if axis is not None and np.ndim(source) == 1:
         result = cards.card(*pairs[0])
     else:
-        result = [cards.summary(*pair) for pair in pairs]
+        result = Table(cards.summary(*pair) for pair in pairs)
     return result
 
 

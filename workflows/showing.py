@@ -23,6 +23,7 @@ from spectrail.workflows.laboratory import verbs as laboratory
 from spectrail.workflows.live import verbs as live
 from spectrail.workflows.models import model_summary
 from spectrail.workflows.process import verbs as process
+from spectrail.workflows.results import Table
 from spectrail.workflows.selection import Where, select
 from spectrail.workflows.session import Session
 from spectrail.workflows.states import find_model, model_state
@@ -91,7 +92,7 @@ def show(workspace: Session, id: str, *, format: str = "json") -> Any:
 
 def list_records(
     workspace: Session, kind: str, *, where: Where = None, limit: int | None = None, offset: int = 0
-) -> list[Any]:
+) -> Table[Any]:
     """List one kind's records in force, oldest first, with every version of sets and models."""
     public = {name: record_type for name, record_type in KINDS.items() if not record_type.private}
     if (record_type := public.get(spell_kind(kind))) is None:
@@ -111,7 +112,7 @@ def list_records(
             fields["batch"] = cards.lineage.batch(record.sample)
         return fields
 
-    return [item(record) for record in page]
+    return Table(map(item, page))
 
 
 def _as_ntriples(workspace: Session, record: Record) -> str:

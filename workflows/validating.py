@@ -24,6 +24,7 @@ from spectrail.workflows.models import load_model, spectra_behind
 from spectrail.workflows.monitoring import fire
 from spectrail.workflows.predicting import estimate, outcome
 from spectrail.workflows.protocols import Check, judge_figures
+from spectrail.workflows.results import Displayed
 from spectrail.workflows.session import Session
 from spectrail.workflows.states import find_model, model_state
 from spectrail.workflows.training import Admitted, admit
@@ -38,7 +39,7 @@ class TestRow:
     status: str
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Assessment:
     """Every figure of a validation, in the protocol's unit."""
 
@@ -59,7 +60,7 @@ class Assessment:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class ValidationResult(Assessment):
+class ValidationResult(Assessment, Displayed):
     id: str
     iri: str
     passed: bool
@@ -264,4 +265,4 @@ def validation_result(workspace: Session, validation: Validation) -> ValidationR
         exclusion_reason=validation.exclusion_reason,
         validated_by=validation.by,
         validated_at=validation.at,
-    )
+    ).of(workspace)

@@ -1,0 +1,1 @@
+"""Seeded simulations of processes and their spectra. Nothing here was measured."""

@@ -13,6 +13,7 @@ from spectrail.api.commands import (
     analysis,
     audit,
     data,
+    demo,
     laboratory,
     lifecycle,
     live,
@@ -35,6 +36,7 @@ def cli() -> None:
 
 
 for subject in (
+    demo,
     start,
     data,
     modelling,

@@ -1,0 +1,94 @@
+"""The simulated campaign as a lab's files, with the faults that the demo finds."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from spectrail.chemometrics.simulation.cho import AXIS, BATCHES, Draw, simulate_campaign
+from spectrail.workflows.spreadsheets import csv_text
+
+MISSING, WRONG_UNIT, DOUBLED = "B03-D05", "B06-D09", "B02-D08"
+FAILING_LOT = "DS-04"
+
+_START = datetime(2026, 1, 5, 8, tzinfo=UTC)
+_USES = {9: "test", 10: "test", 11: "routine", 12: "routine"}
+
+
+@dataclass(frozen=True, slots=True)
+class DemoFiles:
+    lineage: Path
+    spectra: Path
+    assays: Path
+    release: Path
+    routine_spectra: Path
+    routine_assays: Path
+    true_value: float  # of the assay that was doubled
+
+
+def write_demo_files(folder: Path) -> DemoFiles:
+    folder.mkdir(parents=True, exist_ok=True)
+
+    def write(name: str, rows: Iterable[Iterable[object]]) -> Path:
+        path = folder / f"simulated_{name}.csv"
+        path.write_text(csv_text(rows), encoding="utf-8", newline="")
+        return path
+
+    draws = simulate_campaign()
+    early = [draw for draw in draws if _USES.get(draw.batch) != "routine"]
+    late = draws[len(early) :]
+    return DemoFiles(
+        write("lineage", _lineage()),
+        write("spectra", _spectra(early)),
+        write("assays", _assays(early)),
+        write("release", _release()),
+        write("routine_spectra", _spectra(late)),
+        write("routine_assays", _assays(late)),
+        next(round(draw.glucose, 2) for draw in draws if _sample(draw) == DOUBLED),
+    )
+
+
+def _sample(draw: Draw) -> str:
+    return f"B{draw.batch:02}-D{draw.day:02}"
+
+
+def _lineage() -> Iterator[list[object]]:
+    yield ["id", "kind", "parent"]
+    yield from ([f"WCB-{bank}", "cell_bank", ""] for bank in "AB")
+    for batch in range(1, BATCHES + 1):
+        yield [f"B{batch:02}", "batch", f"WCB-{'AB'[(batch - 1) // 2 % 2]}"]
+        yield [f"DS-{batch:02}", "lot", f"B{batch:02}"]
+
+
+def _spectra(draws: list[Draw]) -> Iterator[list[object]]:
+    labels = ["id", "sample", "batch", "instrument", "time", "hours", "use", "origin"]
+    yield [*labels, *(f"{x:g}" for x in AXIS)]
+    for draw in draws:
+        for number, scan in enumerate(draw.scans, 1):
+            time = _START + timedelta(days=18 * (draw.batch - 1) + draw.day, minutes=number)
+            yield [
+                *(f"{_sample(draw)}-{number}", _sample(draw), f"B{draw.batch:02}"),
+                *(
+                    f"probe-{'AB'[draw.probe]}",
+                    time.isoformat(),
+                    round(24 * draw.day + number / 60, 3),
+                ),
+                *(_USES.get(draw.batch, "calibration"), "simulated", *scan.round(1).tolist()),
+            ]
+
+
+def _assays(draws: list[Draw]) -> Iterator[list[object]]:
+    yield ["sample", "analyte", "value", "unit", "method"]
+    for draw in draws:
+        sample = _sample(draw)
+        if sample != MISSING:
+            value = round(draw.glucose, 2) * (2 if sample == DOUBLED else 1)
+            yield [sample, "glucose", value, "%" if sample == WRONG_UNIT else "g/L", "enzymatic"]
+        yield [sample, "titer", round(draw.titer, 3), "mg/mL", "protein A HPLC"]
+
+
+def _release() -> Iterator[list[object]]:
+    yield ["lot", "host-cell protein [ng/mg]", "monomer [%]"]
+    for number in range(1, BATCHES + 1):
+        lot = f"DS-{number:02}"
+        yield [lot, 128 if lot == FAILING_LOT else 30 + 17 * number % 40, 98 + number % 5 / 4]

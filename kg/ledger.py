@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import apsw
 
 from spectrail.errors import IntegrityError, StorageError
+from spectrail.kg.packing import packed, unpacked
 
 END = 2**62  # a position past every entry
 WAIT_SECONDS = 300
@@ -21,7 +22,7 @@ CREATE TABLE entries (
 CREATE INDEX entries_in_order ON entries (kind);
 CREATE TABLE links (
     target TEXT, kind TEXT, seq INTEGER, PRIMARY KEY (target, kind, seq)) WITHOUT ROWID;
-CREATE TABLE blobs (hash BLOB NOT NULL UNIQUE, data BLOB NOT NULL);
+CREATE TABLE blobs (hash BLOB NOT NULL UNIQUE, data BLOB NOT NULL, packed INTEGER NOT NULL);
 """
 _SELECT = """
 SELECT e.seq, e.kind, e.id, e.revision, CAST(e.body AS BLOB), e.hash,
@@ -130,21 +131,22 @@ class Ledger:
             self._run("INSERT INTO links VALUES (?, ?, ?)", (target, kind, seq))
         return Head(seq, hash)
 
-    def put_blob(self, data: bytes) -> str:
-        hash = hashlib.sha256(data).digest()
-        self._run("INSERT OR IGNORE INTO blobs VALUES (?, ?)", (hash, data))
+    def put_blob(self, data: bytes, *, pack: bool = False) -> str:
+        """Store bytes once, under their hash. `pack` shrinks an array of float64 without loss."""
+        hash, stored = hashlib.sha256(data).digest(), packed(data) if pack else data
+        self._run("INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)", (hash, stored, len(data) * pack))
         return hash.hex()
 
     def blob(self, hash: str) -> bytes:
         name = bytes.fromhex(hash)
-        found = self._run("SELECT CAST(data AS BLOB) FROM blobs WHERE hash = ?", (name,))
-        if not found or hashlib.sha256(found[0][0]).digest() != name:
+        found = self._run("SELECT CAST(data AS BLOB), packed FROM blobs WHERE hash = ?", (name,))
+        data: bytes = b"" if not found else unpacked(*found[0]) if found[0][1] else found[0][0]
+        if not found or hashlib.sha256(data).digest() != name:
             fault = "does not match its hash" if found else "is missing"
             raise IntegrityError(
                 f"The stored array or file {hash[:12]} {fault}. "
                 "Run `spectrail verify`, and restore the workspace from a backup."
             )
-        data: bytes = found[0][0]
         return data
 
     def head(self, upto: int = END) -> Head:

@@ -120,8 +120,9 @@ class Writer:
     def put_bytes(self, data: bytes) -> str:
         return self._ledger.put_blob(data)
 
-    def put_array(self, array: NDArray[np.float64]) -> str:
-        return self.put_bytes(array.astype("<f8", copy=False).tobytes())
+    def put_array(self, array: NDArray[np.float64], *, pack: bool = False) -> str:
+        """Store an array. Measured ones stay unpacked, so that any SQLite client can read them."""
+        return self._ledger.put_blob(array.astype("<f8", copy=False).tobytes(), pack=pack)
 
     def put_json(self, content: object) -> str:
         return self.put_bytes(msgspec.json.encode(content, order="sorted"))

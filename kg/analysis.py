@@ -1,1 +1,35 @@
-"""Records: looking at data and models: exploration, comparison, explanation and resampling."""
+"""Records of comparing methods, and of testing a model by resampling."""
+
+from typing import Annotated, Any
+
+from spectrail.kg.derived import Derived
+from spectrail.kg.record import Blob, Key, Link, Value, register
+
+
+class Study(Derived, frozen=True, kw_only=True):
+    """Figures from fitting a set's admitted rows again and again, in lineage groups."""
+
+    set: Annotated[Key, Link("prov:wasDerivedFrom", "st:studiedSet")]
+    gate: Annotated[Key, Link("st:gateReport")]
+    group_by: Annotated[str, Value("st:groupBy")]
+    findings: Annotated[str, Blob()]  # every figure, in JSON
+
+
+@register
+class MethodComparison(Study, frozen=True, kw_only=True, tag="comparison"):
+    classes = ("st:MethodComparison",)
+
+    exclusion_reason: Annotated[str | None, Value("st:exclusionReason")] = None
+    contenders: tuple[dict[str, Any], ...]  # the settings of each; the first is the baseline
+    lowest: Annotated[str, Value("st:lowestError")]
+
+
+@register
+class ModelAssessment(Study, frozen=True, kw_only=True, tag="assessment"):
+    classes = ("st:ModelAssessment",)
+
+    model: Annotated[Key, Link("prov:wasDerivedFrom", "st:model")]
+    resamples: Annotated[int | None, Value("st:resamples")] = None
+    permutations: Annotated[int | None, Value("st:permutations")] = None
+    held_out: Annotated[str | None, Value("st:heldOutSource")] = None
+    p_value: Annotated[float | None, Value("st:permutationP")] = None

@@ -1,0 +1,179 @@
+"""Testing the procedure that trained a model: bootstrap, permutations, and held-out sources."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from spectrail import chemometrics
+from spectrail.chemometrics import Bootstrap, InternalExternal, Permutation, Settings
+from spectrail.errors import InputError
+from spectrail.kg.analysis import ModelAssessment
+from spectrail.kg.derived import Model
+from spectrail.kg.groups import Groups
+from spectrail.kg.phrases import some
+from spectrail.kg.record import label_of
+from spectrail.kg.records import spell_kind
+from spectrail.kg.writer import fresh_id
+from spectrail.workflows.results import Displayed
+from spectrail.workflows.session import Session
+from spectrail.workflows.states import find_model
+from spectrail.workflows.training import Admitted, as_trained
+
+MAX_SOURCES = 100
+
+_USUAL_SOURCES = ("site", "campaign", "source", "instrument", "cell_bank", "lot", "batch")
+
+
+@dataclass(frozen=True, slots=True)
+class Resampled:
+    bootstrap: Bootstrap | None
+    permutation: Permutation | None
+    internal_external: InternalExternal | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AssessmentResult(Displayed):
+    id: str
+    iri: str
+    model: str
+    name: str
+    version: int
+    analyte: str
+    unit_symbol: str
+    group_by: str
+    rmsecv: float  # the model's own
+    bootstrap: Bootstrap | None
+    permutation: Permutation | None
+    source: str | None
+    internal_external: InternalExternal | None
+    notes: list[str]
+
+
+def assess(
+    workspace: Session,
+    model: str,
+    *,
+    bootstrap: int | None = None,
+    permutations: int | None = None,
+    internal_external: bool = False,
+    source: str | None = None,
+) -> AssessmentResult:
+    """Repeat a model's whole training, tuning included, on resampled rows, and record the figures.
+
+    `bootstrap` and `permutations` are numbers of repeats. `internal_external` holds out each
+    `source`, which is a kind of ancestor or an attribute, in turn.
+    """
+    by_source = internal_external or source is not None
+    if bootstrap is None and permutations is None and not by_source:
+        raise InputError("Say what to run: --bootstrap N, --permutations N or --internal-external.")
+    record = find_model(workspace.records, model)
+    if record.parent:
+        raise InputError(
+            f"{record.label} was not trained but derived from {label_of(record.parent)}. "
+            "Assess that one, or validate this one on a test set."
+        )
+    data = as_trained(workspace.records, record)
+    held_out = _source_kind(data, source) if by_source else None
+    found = _resample(workspace, record, data, bootstrap, permutations, held_out)
+    with workspace.writing() as writer:
+        assessment = ModelAssessment(
+            id=fresh_id(),
+            model=record.key,
+            set=record.set,
+            gate=record.gate,
+            group_by=record.group_by,
+            resamples=bootstrap,
+            permutations=permutations,
+            held_out=held_out,
+            p_value=found.permutation.p_value if found.permutation else None,
+            findings=writer.put_json(found),
+            software=writer.software(),
+        )
+        assessment = writer.append(assessment)
+    return assessment_result(workspace, assessment)
+
+
+def _source_kind(data: Admitted, source: str | None) -> str:
+    groups = Groups(data.graph, data.rows)
+    usable = [kind for kind in list(groups.names) if 2 <= groups.count(kind) <= MAX_SOURCES]
+    wanted = _USUAL_SOURCES if source is None else [spell_kind(source)]
+    if kind := next((kind for kind in wanted if kind in usable), None):
+        return kind
+    what = "No site, campaign, instrument, lot or batch" if source is None else f"No {source}"
+    remedy = f"Name one of these with --source: {some(usable, 12)}" if usable else "Import lineage"
+    raise InputError(
+        f"{what} parts all rows into 2 to {MAX_SOURCES} sources that share no sample. {remedy}."
+    )
+
+
+def _resample(
+    workspace: Session,
+    model: Model,
+    data: Admitted,
+    resamples: int | None,
+    permutations: int | None,
+    source: str | None,
+) -> Resampled:
+    rows = data.X, data.y, data.axis, data.grouping(model.group_by).labels
+    settings = Settings(**model.settings)
+
+    def run(task: str, procedure: Any, **choice: Any) -> Any:
+        if None in choice.values():
+            return None
+        return procedure(
+            *rows,
+            settings,
+            samples=[row.spectrum.sample for row in data.rows],
+            progress=lambda done, total: workspace.progress(task, done, total),
+            **choice,
+        )
+
+    sources = Groups(data.graph, data.rows).labels(source) if source else None
+    return Resampled(
+        run("Resampling groups", chemometrics.bootstrap, repeats=resamples),
+        run("Permuting references", chemometrics.permutation_test, repeats=permutations),
+        run("Holding out sources", chemometrics.internal_external, sources=sources),
+    )
+
+
+def assessment_result(workspace: Session, record: ModelAssessment) -> AssessmentResult:
+    records = workspace.records
+    model, found = records.get(record.model, Model), records.json(record.findings, Resampled)
+    return AssessmentResult(
+        id=record.id,
+        iri=records.iri(record.key),
+        model=records.iri(model.key),
+        name=model.id,
+        version=model.revision,
+        analyte=model.analyte,
+        unit_symbol=model.unit,
+        group_by=record.group_by,
+        rmsecv=model.rmsecv,
+        bootstrap=found.bootstrap,
+        permutation=found.permutation,
+        source=record.held_out,
+        internal_external=found.internal_external,
+        notes=list(_notes(record)),
+    ).of(workspace)
+
+
+def _notes(record: ModelAssessment) -> Iterator[str]:
+    if record.group_by == "instrument":
+        yield "Samples were resampled, so these errors do not show that of a new instrument."
+    if record.permutations and record.permutations < 19:
+        yield f"With {record.permutations} permutations, p cannot reach 0.05. Use at least 19."
+
+
+def replay_assessment(
+    workspace: Session, record: ModelAssessment
+) -> Iterator[tuple[str, Any, Any]]:
+    records = workspace.records
+    model = records.get(record.model, Model)
+    data = as_trained(records, model)
+    now = _resample(workspace, model, data, record.resamples, record.permutations, record.held_out)
+    again = msgspec.to_builtins(now)
+    for test, figures in records.json(record.findings, dict[str, Any]).items():
+        for name, stored in (figures or {}).items():
+            yield f"{test} {name}", stored, again[test][name]

@@ -1,0 +1,159 @@
+"""Ranking methods and recipes on the same lineage folds."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from spectrail import chemometrics
+from spectrail.chemometrics import Contender, Settings
+from spectrail.errors import InputError, LimitError
+from spectrail.kg.analysis import MethodComparison
+from spectrail.kg.derived import CalibrationSet, GateReport
+from spectrail.kg.groups import Grouping
+from spectrail.kg.record import id_of
+from spectrail.kg.writer import fresh_id
+from spectrail.workflows.gating import graph_as_gated
+from spectrail.workflows.results import Displayed, Table
+from spectrail.workflows.session import Session
+from spectrail.workflows.training import Admitted, admit, admitted_rows
+
+MAX_CONTENDERS = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Ranking:
+    contenders: list[Contender]
+    folds: list[list[str]]
+    notes: list[str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ComparisonResult(Displayed):
+    id: str
+    iri: str
+    set: str
+    analyte: str
+    unit_symbol: str | None
+    rows: int
+    group_by: str
+    contenders: list[Contender]  # lowest error first
+    folds: list[list[str]]
+    excluded: list[str]
+    exclusion_reason: str | None
+    notes: list[str]
+
+
+def compare(
+    workspace: Session,
+    set: str,
+    *,
+    methods: Sequence[str] | str = (),
+    preprocess: Sequence[str] | str = (),
+    group_by: str | None = None,
+    exclude_rejected: bool = False,
+    reason: str | None = None,
+    **settings: Any,
+) -> ComparisonResult:
+    """Cross-validate every method with every recipe, on the same folds, and record the ranking.
+
+    Each is set against the first method with the first recipe. `settings`, such as `folds`, are
+    those of `spectrail.chemometrics.Settings`, and hold for all.
+    """
+    shared = {key: value for key, value in settings.items() if value is not None}
+    recipes: Sequence[str | None] = _distinct(preprocess) or [None]
+    pairs = list(itertools.product(_distinct(methods) or ["pls"], recipes))
+    if len(pairs) < 2:
+        raise InputError("Name at least two methods or two recipes: --method pls --method svr.")
+    if len(pairs) > MAX_CONTENDERS:
+        raise LimitError(
+            f"These methods and recipes make {len(pairs):,} pairs, and the limit is "
+            f"{MAX_CONTENDERS}. Name fewer, or search recipes with `spectrail train --search`."
+        )
+    contenders = [Settings(method=method, preprocess=steps, **shared) for method, steps in pairs]
+    for contender in contenders:
+        contender.model()  # so that a misspelt method is refused before the gate stores a report
+    data, report = admit(workspace, set, exclude_rejected=exclude_rejected, reason=reason)
+    grouping = data.grouping(group_by)
+    ranking = _rank(workspace, data, grouping, contenders)
+    first = ranking.contenders[0]
+    with workspace.writing() as writer:
+        record = MethodComparison(
+            id=fresh_id(),
+            set=data.set.key,
+            gate=report.key,
+            group_by=grouping.claim,
+            exclusion_reason=reason if report.rejected else None,
+            contenders=tuple(map(asdict, contenders)),
+            lowest=f"{first.preprocess}; {first.method}",
+            findings=writer.put_json(ranking),
+            software=writer.software(),
+        )
+        record = writer.append(record)
+    return comparison_result(workspace, record)
+
+
+def _distinct(texts: Sequence[str] | str) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(dict.fromkeys(texts))
+
+
+def _rank(
+    workspace: Session, data: Admitted, grouping: Grouping, contenders: list[Settings]
+) -> Ranking:
+    ids = data.ids
+    found = chemometrics.compare(
+        data.X,
+        data.y,
+        data.axis,
+        grouping.labels,
+        contenders,
+        row_names=ids,
+        instruments=grouping.instruments,
+        samples=[row.spectrum.sample for row in data.rows],
+        progress=lambda done, total: workspace.progress("Comparing", done, total),
+    )
+    notes = [grouping.note]
+    if len(contenders) > 2:
+        notes.append(
+            f"The intervals do not allow for making {len(contenders) - 1} comparisons, and the "
+            "lowest error is flattered by being picked. Confirm it on a test set."
+        )
+    return Ranking(found.contenders, [[ids[at] for at in fold] for fold in found.folds], notes)
+
+
+def comparison_result(workspace: Session, record: MethodComparison) -> ComparisonResult:
+    records = workspace.records
+    ranking = records.json(record.findings, Ranking)
+    studied, report = records.get(record.set, CalibrationSet), records.get(record.gate, GateReport)
+    return ComparisonResult(
+        id=record.id,
+        iri=records.iri(record.key),
+        set=records.iri(record.set),
+        analyte=studied.analyte,
+        unit_symbol=studied.unit,
+        rows=report.admitted,
+        group_by=record.group_by,
+        contenders=Table(ranking.contenders),
+        folds=ranking.folds,
+        excluded=[id_of(key) for key in report.rejected],
+        exclusion_reason=record.exclusion_reason,
+        notes=ranking.notes,
+    ).of(workspace)
+
+
+def replay_comparison(
+    workspace: Session, record: MethodComparison
+) -> Iterator[tuple[str, Any, Any]]:
+    records = workspace.records
+    report = records.get(record.gate, GateReport)
+    data = admitted_rows(records, graph_as_gated(records, report), report.rejected)
+    contenders = [Settings(**settings) for settings in record.contenders]
+    stored = records.json(record.findings, Ranking)
+    now = _rank(workspace, data, data.grouping(record.group_by), contenders)
+    yield "folds", stored.folds, now.folds
+    # Matched by name, since rounding may swap two that tie.
+    again = {(c.method, c.preprocess): c for c in now.contenders}
+    for before in stored.contenders:
+        after = again.get((before.method, before.preprocess))
+        figures = [c and (c.rmsecv, c.bias, *c.interval) for c in (before, after)]
+        yield f"errors of {before.preprocess}; {before.method}", figures[0], figures[1]

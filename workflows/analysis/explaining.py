@@ -1,0 +1,139 @@
+"""Which parts of the axis a model relies on, and which put a spectrum far from its domain."""
+
+from dataclasses import dataclass
+
+from spectrail.chemometrics.bands import Band, strongest_bands
+from spectrail.errors import InputError
+from spectrail.kg.derived import Model, Prediction
+from spectrail.kg.record import id_of
+from spectrail.workflows.cards import Distance
+from spectrail.workflows.models import load_model
+from spectrail.workflows.results import Displayed
+from spectrail.workflows.session import Session
+from spectrail.workflows.states import find_model
+
+_BANDS_IN_WORDS = 3
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ModelExplanation(Displayed):
+    """Each list has one number for each position of `axis`, or is None for a method without it."""
+
+    model: str
+    name: str
+    version: int
+    axis: list[float]
+    axis_unit: str | None
+    coefficients: list[float] | None
+    vip: list[float] | None
+    selectivity_ratio: list[float] | None
+    vip_bands: list[Band]
+    selectivity_bands: list[Band]
+    summary: list[str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PredictionExplanation(Displayed):
+    """The contributions add up to T² and to Q. A rejected spectrum has none."""
+
+    prediction: str
+    spectrum: str
+    status: str
+    flags: list[str]
+    t2: Distance
+    q: Distance
+    axis: list[float]
+    axis_unit: str | None
+    t2_contributions: list[float] | None
+    q_contributions: list[float] | None
+    t2_bands: list[Band]
+    q_bands: list[Band]
+    summary: list[str]
+
+
+def explain(workspace: Session, id: str) -> ModelExplanation | PredictionExplanation:
+    """Explain a model by VIP and selectivity ratio, or a prediction by its T² and Q."""
+    records = workspace.records
+    if not records.candidates(id, [Model.kind, Prediction.kind]):
+        raise InputError(
+            f"{records.resolve(id).label} is neither a model nor a prediction. "
+            "`spectrail list models` and `spectrail list predictions` show those."
+        )
+    record = records.resolve(id, [Model.kind, Prediction.kind])
+    if isinstance(record, Prediction):
+        return _explain_prediction(workspace, record).of(workspace)
+    return _explain_model(workspace, find_model(records, id)).of(workspace)
+
+
+def _in_words(bands: list[Band], unit: str | None) -> str:
+    def one(band: Band) -> str:
+        span = f"{band.low:.5g}" + (f" to {band.high:.5g}" if band.high > band.low else "")
+        return f"{span}{f' {unit}' if unit else ''} ({band.share:.0%})"
+
+    return ", ".join(map(one, bands[:_BANDS_IN_WORDS])) or "no part of the axis"
+
+
+def _explain_model(workspace: Session, model: Model) -> ModelExplanation:
+    locked = load_model(workspace, model)
+    axis, vip, ratio = locked.output_axis, locked.vip, locked.selectivity_ratio
+    vip_bands = [] if vip is None else strongest_bands(axis, vip**2)
+    ratio_bands = [] if ratio is None else strongest_bands(axis, ratio)
+    summary = [
+        "Only a single PLS model has VIP."
+        if vip is None
+        else f"By VIP, it relies most on {_in_words(vip_bands, model.axis_unit)}.",
+        f"{model.method} is not linear, so it has no selectivity ratio. `spectrail explore` "
+        "shows where the spectra correlate with the reference."
+        if ratio is None
+        else f"By selectivity ratio, {model.analyte} stands out most from all else at "
+        f"{_in_words(ratio_bands, model.axis_unit)}.",
+    ]
+    return ModelExplanation(
+        model=workspace.records.iri(model.key),
+        name=model.id,
+        version=model.revision,
+        axis=axis.tolist(),
+        axis_unit=model.axis_unit,
+        coefficients=None if locked.coefficients is None else locked.coefficients.tolist(),
+        vip=None if vip is None else vip.tolist(),
+        selectivity_ratio=None if ratio is None else ratio.tolist(),
+        vip_bands=vip_bands,
+        selectivity_bands=ratio_bands,
+        summary=summary,
+    )
+
+
+def _explain_prediction(workspace: Session, prediction: Prediction) -> PredictionExplanation:
+    records = workspace.records
+    model = records.get(prediction.model, Model)
+    locked = load_model(workspace, model)
+    t2, q = Distance(prediction.t2, model.t2_limit), Distance(prediction.q, model.q_limit)
+    shares: list[list[float] | None] = [None, None]
+    bands: list[list[Band]] = [[], []]
+    summary = [f"The spectrum was rejected ({', '.join(prediction.flags)}), so it has no T² or Q."]
+    if prediction.preprocessed:
+        found = locked.predictor.domain.contributions(records.array(prediction.preprocessed)[None])
+        shares = [each[0].tolist() for each in found]
+        bands = [strongest_bands(locked.output_axis, each[0]) for each in found]
+        summary = [
+            f"{name} is {value:.4g}, {'over' if value > distance.limit else 'within'} its limit of "
+            f"{distance.limit:.4g}. It comes most from {_in_words(where, model.axis_unit)}."
+            for name, distance, where in zip(("T²", "Q"), (t2, q), bands, strict=True)
+            if (value := distance.value) is not None
+        ]
+        summary.append("Contributions say where a spectrum differs, not why.")
+    return PredictionExplanation(
+        prediction=records.iri(prediction.key),
+        spectrum=id_of(prediction.spectrum),
+        status=prediction.status,
+        flags=list(prediction.flags),
+        t2=t2,
+        q=q,
+        axis=locked.output_axis.tolist(),
+        axis_unit=model.axis_unit,
+        t2_contributions=shares[0],
+        q_contributions=shares[1],
+        t2_bands=bands[0],
+        q_bands=bands[1],
+        summary=summary,
+    )

@@ -1,0 +1,105 @@
+"""A first look at a set. It stores nothing, not even a gate report."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from spectrail import chemometrics
+from spectrail.chemometrics import Exploration
+from spectrail.chemometrics.bands import Band, strongest_bands
+from spectrail.errors import CheckFailedError, InputError
+from spectrail.kg.derived import CalibrationSet
+from spectrail.kg.record import id_of
+from spectrail.kg.rows import SetGraph
+from spectrail.workflows.gating import binding_shapes, judge
+from spectrail.workflows.results import Displayed
+from spectrail.workflows.session import Session
+from spectrail.workflows.training import admitted_rows
+
+LEAST_ROWS = 4
+SIGNIFICANT = 0.05
+
+_WHEN_SIGNIFICANT = {
+    "shapiro_wilk": "are not normal",
+    "levene": "differ in spread between groups, or along the range",
+    "linearity": "bend along the range, so a non-linear method may do better",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SetExploration(Exploration, Displayed):
+    """Lists of rows are in the order of `ids`; `outliers` are positions in it."""
+
+    set: str
+    name: str
+    version: int
+    analyte: str
+    unit_symbol: str
+    axis_unit: str | None
+    conforms: bool
+    ids: list[str]
+    reference: list[float]
+    group_by: str | None
+    groups: list[str] | None
+    excluded: list[str]
+    correlated_bands: list[Band]
+    notes: list[str]
+
+
+def explore(
+    workspace: Session,
+    set: str,
+    *,
+    preprocess: str | None = None,
+    components: int | None = None,
+    group_by: str | None = None,
+) -> SetExploration:
+    """Describe the rows that the gate admits: PCA, data-quality tests, clusters and correlation."""
+    records = workspace.records.frozen()
+    graph = SetGraph(records, records.find(set, CalibrationSet))
+    verdict, gate = judge(records, graph, binding_shapes(records))
+    data = admitted_rows(records, graph, verdict.rejected)
+    notes = []
+    if gate.violations:
+        notes.append(
+            f"{graph.set.label} fails the gate, so this shows only the {len(data.rows):,} of "
+            f"{len(graph.rows):,} rows that pass. `spectrail gate` lists every violation; the "
+            f"first is: {gate.violations[0].message}"
+        )
+        if len(data.rows) < LEAST_ROWS:
+            raise CheckFailedError(f"Exploring needs {LEAST_ROWS} sound rows. {notes[0]}")
+    try:
+        grouping = data.grouping(group_by)
+    except InputError:
+        if group_by is not None:
+            raise
+        grouping = None
+    labels = (grouping.instruments or grouping.labels) if grouping else None
+    found = chemometrics.explore(
+        data.X, data.axis, data.y, labels, preprocess=preprocess, components=components
+    )
+    return SetExploration(
+        **{field.name: getattr(found, field.name) for field in fields(found)},
+        set=records.iri(graph.set.key),
+        name=graph.set.id,
+        version=graph.set.revision,
+        analyte=graph.set.analyte,
+        unit_symbol=data.unit,
+        axis_unit=graph.set.axis_unit,
+        conforms=not gate.violations,
+        ids=data.ids,
+        reference=data.y.tolist(),
+        group_by=grouping.claim if grouping else None,
+        groups=labels,
+        excluded=[id_of(key) for key in verdict.rejected],
+        correlated_bands=strongest_bands(np.array(found.axis), np.square(found.correlation or [])),
+        notes=[*notes, *_readings(found)],
+    ).of(workspace)
+
+
+def _readings(found: Exploration) -> Iterator[str]:
+    for test, meaning in _WHEN_SIGNIFICANT.items():
+        if (p := found.tests[test]["p_value"]) is not None and p < SIGNIFICANT:
+            yield f"The residuals of the reference on the scores {meaning} (p = {p:.2g})."
+    yield "The tests treat rows as independent, so replicates make their p-values too small."

@@ -42,6 +42,13 @@ def preferred(request: Request, offered: Sequence[str]) -> str | None:
         return offered[0]
 
 
+def wants_page(request: Request) -> bool:
+    """Say whether a request asks for HTML above data, as a browser's address bar does."""
+    if "html" not in request.headers.get("accept", ""):
+        return False
+    return preferred(request, ["application/json", "text/turtle", "text/html"]) == "text/html"
+
+
 def not_acceptable(offered: Sequence[str]) -> HTTPException:
     return HTTPException(406, f"Accept one of {', '.join(offered)}.")
 

@@ -3,6 +3,7 @@
 import socket
 from collections.abc import Callable
 from importlib.metadata import version
+from typing import Any
 
 import anyio
 import uvicorn
@@ -12,7 +13,11 @@ from starlette.exceptions import HTTPException
 
 from spectrail.api.encoding import problem, problem_of
 from spectrail.api.guard import Guard
-from spectrail.api.responses import PROBLEMS, problem_response
+from spectrail.api.pages.frame import by_script, page
+from spectrail.api.pages.panels import Notes
+from spectrail.api.pages.signing_in import invite
+from spectrail.api.pages.site import add_pages
+from spectrail.api.responses import PROBLEMS, problem_response, wants_page
 from spectrail.api.routes import (
     access,
     analysis,
@@ -67,18 +72,46 @@ def create_app(workspace: Workspace, *, query_seconds: float = QUERY_SECONDS) ->
         sparql,
     ):
         app.include_router(subject.router)
+    add_pages(app)
     return app
 
 
 async def _refusal(request: Request, error: Exception) -> Response:
+    found = _problem(error, by_script(request) or wants_page(request))
+    if wants_page(request):
+        notice = Notes("", [found["detail"]], "bad")
+        workspace = request.app.state.workspace
+        return page(request, workspace, found["title"], [notice], status=found["status"])
+    return problem_response(found, error.headers if isinstance(error, HTTPException) else None)
+
+
+def _problem(error: Exception, from_page: bool) -> dict[str, Any]:
     if isinstance(error, SpectrailError):
-        return problem_response(problem_of(error))
+        return problem_of(error)
     if isinstance(error, HTTPException):
-        return problem_response(problem(error.status_code, error.detail), error.headers)
+        return problem(error.status_code, error.detail)
     if isinstance(error, RequestValidationError):
-        faults = [f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors()[:5]]
-        return problem_response(problem(422, f"{'; '.join(faults)}. See /openapi.json."))
-    return problem_response(problem(422, "The request holds text that is not valid Unicode."))
+        faults = "; ".join(
+            f"{'.'.join(map(str, fault['loc'][from_page:]))}: {fault['msg']}"
+            for fault in error.errors()[:5]
+        )
+        return problem(422, f"{faults}." if from_page else f"{faults}. See /openapi.json.")
+    return problem(422, "The request holds text that is not valid Unicode.")
+
+
+def serve_signed_in(
+    workspace: Workspace,
+    user: str,
+    host: str,
+    port: int,
+    announce: Callable[[str], None],
+    *,
+    query_seconds: float = QUERY_SECONDS,
+) -> None:
+    """Serve until interrupted. `announce` gets a link that signs a user in, once."""
+    app = create_app(workspace, query_seconds=query_seconds)
+    link = invite(app.state.invitations, workspace, user)
+    run(app, host, port, lambda url: announce(url + link))
 
 
 def run(app: FastAPI, host: str, port: int, announce: Callable[[str], None]) -> None:

@@ -102,14 +102,21 @@ def list_users() -> object:
     show_default=True,
     help="Seconds for a SPARQL query.",
 )
+@click.option("--sign-in", metavar="USER", help="Print a link that signs this user in, once.")
 @common_options
-def serve(host: str, port: int, time_limit: float) -> None:
-    """Serve the workspace over HTTP."""
-    from spectrail.api.server import create_app, run
+def serve(host: str, port: int, time_limit: float, sign_in: str | None) -> None:
+    """Serve the workbench and the HTTP interface."""
+    from spectrail.api.server import create_app, run, serve_signed_in
     from spectrail.workflows.workspace import Workspace
 
-    app = create_app(Workspace.open(workspace_folder()), query_seconds=time_limit)
-    run(app, host, port, announce=lambda url: complain(f"Serving at {url}"))
+    def announce(url: str) -> None:
+        complain(f"Serving at {url}")
+
+    workspace = Workspace.open(workspace_folder())
+    if sign_in:
+        serve_signed_in(workspace, sign_in, host, port, announce, query_seconds=time_limit)
+    else:
+        run(create_app(workspace, query_seconds=time_limit), host, port, announce)
 
 
 COMMANDS = (user, token, serve)

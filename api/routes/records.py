@@ -5,7 +5,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 
 from spectrail.api.guard import Analyst, Reader, Viewer
-from spectrail.api.responses import json_response, not_acceptable, preferred
+from spectrail.api.pages.records import list_page, record_page
+from spectrail.api.responses import json_response, not_acceptable, preferred, wants_page
 from spectrail.kg.vocabulary import ontology_text
 from spectrail.workflows.cards import Card
 from spectrail.workflows.querying import Consistency
@@ -17,13 +18,15 @@ MAX_PAGE = 10_000
 
 _FORMATS = {"application/json": "json", "application/ld+json": "jsonld", "text/turtle": "turtle"}
 _AS_RDF: dict[int | str, dict[str, Any]] = {
-    200: {"content": {"application/ld+json": {}, "text/turtle": {}}}
+    200: {"content": {"application/ld+json": {}, "text/turtle": {}, "text/html": {}}}
 }
 
 
 def _negotiated(request: Request, workspace: Workspace, name: str) -> Response:
+    if wants_page(request):
+        return record_page(request, workspace, name)
     if (media_type := preferred(request, list(_FORMATS))) is None:
-        raise not_acceptable(list(_FORMATS))
+        raise not_acceptable([*_FORMATS, "text/html"])
     found = workspace.show(name, format=_FORMATS[media_type])
     if isinstance(found, str):
         return Response(found, media_type=media_type, headers={"Vary": "Accept"})
@@ -38,12 +41,17 @@ def card(request: Request, workspace: Reader, id: str) -> Response:
 
 @router.get("/records/{kind}", response_model=list[dict[str, Any]])
 def list_records(
+    request: Request,
     workspace: Reader,
     kind: str,
     where: Annotated[list[str] | None, Query(description="KEY=VALUE")] = None,
     limit: Annotated[int, Query(ge=0, le=MAX_PAGE)] = 1000,
     offset: Annotated[int, Query(ge=0, le=2**40)] = 0,
+    before: Annotated[int | None, Query(ge=1, le=2**60, include_in_schema=False)] = None,
+    about: Annotated[str | None, Query(include_in_schema=False)] = None,
 ) -> Response:
+    if wants_page(request) and not where:
+        return list_page(request, workspace, kind, before, about)
     return json_response(workspace.list(kind, where=where, limit=limit, offset=offset))
 
 

@@ -1,0 +1,238 @@
+"""A plot, as the JSON that Plotly's script draws. Marks are thinned, and text stays text."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, tzinfo
+from html import escape
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREEN, RED, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#8a949e"
+COLOURS = (BLUE, ORANGE, GREEN, "#cc79a7", "#56b4e9", RED, "#3b3b3b")
+SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross")
+
+MAX_LINE_POINTS = 2000
+MAX_POINTS = 3000
+MAX_LEGEND = 14
+
+Values = Any  # a sequence or array of numbers, times or names
+
+_AXES = {
+    "cm-1": "Wavenumber (cm⁻¹)",
+    "nm": "Wavelength (nm)",
+    "um": "Wavelength (µm)",
+    "µm": "Wavelength (µm)",
+    "min": "Time (min)",
+    "s": "Time (s)",
+}
+
+
+def axis_title(unit: str | None, technique: str | None = None) -> str:
+    """Name a spectrum's axis by its unit."""
+    if unit is None:
+        return "Axis (no unit stated)"
+    title = _AXES.get(unit.replace("1/cm", "cm-1").replace("cm⁻¹", "cm-1"), f"Axis ({unit})")
+    return title.replace("Wavenumber", "Raman shift") if technique == "raman" else title
+
+
+def _text(text: object) -> str:
+    # Plotly reads tags in any label.
+    return escape(str(text), quote=False)
+
+
+def _extremes(y: Values, most: int) -> Any:
+    """Return the positions of each stretch's lowest and highest value, so that spikes stay."""
+    if len(y) <= most:
+        return np.arange(len(y))
+    size = -(-2 * len(y) // most)
+    values = np.nan_to_num(np.asarray(y, dtype=float))
+    blocks = np.pad(values, (0, -len(y) % size), mode="edge").reshape(-1, size)
+    starts = np.arange(len(blocks)) * size
+    ends = [starts + blocks.argmin(axis=1), starts + blocks.argmax(axis=1), [0, len(y) - 1]]
+    return np.unique(np.concatenate(ends))
+
+
+def _take(values: Values, positions: Values) -> Any:
+    if isinstance(values, np.ndarray) and values.dtype.kind in "fiu":
+        return values[positions]
+    taken = (values[at] for at in positions)
+    return [_text(value) if isinstance(value, str) else value for value in taken]
+
+
+class Figure:
+    """`x` and `y` are the axes' titles, with their units. Each method adds a mark.
+
+    `layout` is passed to Plotly as it is, as in `yaxis={"type": "log"}`.
+    """
+
+    template = "figure.html"
+
+    def __init__(
+        self,
+        title: str,
+        x: str,
+        y: str,
+        *,
+        note: str | None = None,
+        wide: bool = False,
+        **layout: Any,
+    ) -> None:
+        self.title, self.note, self.wide = title, note, wide
+        self.description = f"{title}: {y} against {x}"
+        self.traces: list[dict[str, Any]] = []
+        self.layout: dict[str, Any] = {"shapes": [], **layout}
+        for name, text in (("xaxis", x), ("yaxis", y)):
+            self.layout[name] = {"title": {"text": _text(text)}, **layout.get(name, {})}
+
+    def trace(self, name: str | None = None, **trace: Any) -> Self:
+        """Add any Plotly trace. Only its name is escaped."""
+        self.traces.append({"name": _text(name or ""), "showlegend": bool(name), **trace})
+        return self
+
+    def line(
+        self,
+        x: Values,
+        y: Values,
+        name: str | None = None,
+        *,
+        colour: str | None = None,
+        dash: str = "solid",
+        width: float = 1.5,
+        label: str | None = None,
+        link: str | None = None,
+        most: int = MAX_LINE_POINTS,
+        **trace: Any,
+    ) -> Self:
+        """Add a line. `label` shows under the pointer, and a click opens the IRI in `link`."""
+        kept = _extremes(y, most)
+        return self.trace(
+            name,
+            mode="lines",
+            x=_take(x, kept),
+            y=_take(y, kept),
+            line={"color": colour or self._colour(), "dash": dash, "width": width},
+            text=_text(label or name or ""),
+            hoverinfo="x+y+text",
+            meta={"link": link},
+            **trace,
+        )
+
+    def points(
+        self,
+        x: Values,
+        y: Values,
+        name: str | None = None,
+        *,
+        colour: str | None = None,
+        symbol: str = "circle",
+        size: float = 6,
+        labels: Sequence[str] | None = None,
+        links: Sequence[str] | None = None,
+        **trace: Any,
+    ) -> Self:
+        """Add points. A click on one opens its IRI in `links`."""
+        kept = _extremes(y, MAX_POINTS)
+        marker = {"color": colour or self._colour(), "symbol": symbol, "size": size, "opacity": 0.8}
+        defaults = {
+            "mode": "markers",
+            "marker": marker | trace.pop("marker", {}),
+            "text": _take(labels, kept) if labels else "",
+            "customdata": [links[at] for at in kept] if links else None,
+            "hoverinfo": "x+y+text",
+        }
+        return self.trace(name, x=_take(x, kept), y=_take(y, kept), **defaults | trace)
+
+    def groups(
+        self,
+        x: Values,
+        y: Values,
+        groups: Sequence[str],
+        *,
+        labels: Sequence[str] | None = None,
+        links: Sequence[str] | None = None,
+    ) -> Self:
+        """Add points with a colour and a shape for each group, if a legend can tell them apart."""
+        members: dict[str, list[int]] = defaultdict(list)
+        for at, group in enumerate(groups):
+            members[group].append(at)
+        if len(members) > MAX_LEGEND:
+            named = labels and [
+                label if label == group else f"{label}, {group}"
+                for label, group in zip(labels, groups, strict=True)
+            ]
+            return self.points(x, y, colour=BLUE, labels=named or groups, links=links)
+        for number, (group, rows) in enumerate(sorted(members.items())):
+            self.points(
+                [x[at] for at in rows],
+                [y[at] for at in rows],
+                group,
+                colour=COLOURS[number % len(COLOURS)],
+                symbol=SYMBOLS[number % len(SYMBOLS)],
+                labels=labels and [labels[at] for at in rows],
+                links=links and [links[at] for at in rows],
+            )
+        return self
+
+    def bars(
+        self, x: Values, y: Values, name: str | None = None, *, colour: Values = None, **trace: Any
+    ) -> Self:
+        if len(x) and isinstance(x[0], str):
+            self.layout["xaxis"]["type"] = "category"
+        kept = _extremes(y, MAX_LINE_POINTS)
+        marker = {"color": colour or self._colour()}
+        return self.trace(
+            name, type="bar", x=_take(x, kept), y=_take(y, kept), marker=marker, **trace
+        )
+
+    def band(
+        self, x: Values, low: Values, high: Values, name: str | None = None, *, colour: str = GREY
+    ) -> Self:
+        kept = np.union1d(*(_extremes(edge, MAX_LINE_POINTS // 2) for edge in (low, high)))
+        along = _take(x, kept)
+        edge = {"mode": "lines", "line": {"width": 0}, "hoverinfo": "skip", "x": along}
+        self.trace(None, y=_take(low, kept), **edge)
+        return self.trace(
+            name, y=_take(high, kept), fill="tonexty", fillcolor=f"{colour}40", **edge
+        )
+
+    def limit(
+        self, value: Any, name: str | None = None, *, axis: str = "y", colour: str = RED
+    ) -> Self:
+        """Add a dashed line across the plot, at a value of one axis."""
+        across = "x" if axis == "y" else "y"
+        label = {"text": _text(name or ""), "font": {"size": 11, "color": colour}, "textangle": 0}
+        place = {"yanchor": "bottom"} if axis == "y" else {"xanchor": "left", "yanchor": "top"}
+        shape = {
+            "type": "line",
+            f"{across}ref": "paper",
+            f"{across}0": 0,
+            f"{across}1": 1,
+            f"{axis}0": value,
+            f"{axis}1": value,
+            "line": {"color": colour, "width": 1, "dash": "dash"},
+            "label": {**label, **place, "textposition": "end"},
+        }
+        self.layout["shapes"].append(shape)
+        return self
+
+    def _colour(self) -> str:
+        return COLOURS[sum(trace["showlegend"] for trace in self.traces) % len(COLOURS)]
+
+    def json(self, zone: tzinfo) -> str:
+        """Return the plot as JSON that is safe inside a script element, with times in `zone`."""
+
+        def plain(value: Any) -> Any:
+            if isinstance(value, datetime):
+                return value.astimezone(zone).replace(tzinfo=None) if value.tzinfo else value
+            if isinstance(value, dict):
+                return {name: plain(item) for name, item in value.items()}
+            if isinstance(value, list) and value and isinstance(value[0], dict | datetime):
+                return [plain(item) for item in value]
+            return value
+
+        figure = plain({"data": self.traces, "layout": self.layout})
+        encoded = msgspec.json.encode(figure, enc_hook=lambda value: value.tolist())
+        return encoded.decode().replace("<", "\\u003c")

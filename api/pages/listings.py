@@ -1,0 +1,172 @@
+"""Paged tables of records."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from spectrail.api.pages.frame import path
+from spectrail.api.pages.panels import Amount, Badge, Link, Table
+from spectrail.api.pages.rendering import name_of, words
+from spectrail.kg.derived import CalibrationSet, GateReport, Model, Prediction
+from spectrail.kg.facts import Attribute, Edge, File, Reference, Spectrum
+from spectrail.kg.governance import Alarm, Event, Protocol, Transition, Trigger, Validation
+from spectrail.kg.record import Key, Record, Value, marked_fields
+from spectrail.workflows.analytes import as_reported
+from spectrail.workflows.cards import Cards
+from spectrail.workflows.session import Session
+from spectrail.workflows.states import model_state
+from spectrail.workflows.views.paging import PAGE_ROWS, page_of, record_type_of
+
+Row = dict[str, object]
+
+_PLURALS = {"spectrum": "spectra", "batch": "batches", "analysis": "analyses"}
+_OWN_COLUMNS = 4
+_ID_CHARACTERS = 8
+
+
+def plural(kind: str) -> str:
+    regular = f"{kind[:-1]}ies" if kind.endswith("dy") else f"{kind.removesuffix('s')}s"
+    return words(_PLURALS.get(kind, kind if kind == "software" else regular))
+
+
+def linked(key: Key | None) -> Link | None:
+    return Link(name_of(key), key) if key else None
+
+
+def brief(key: Key) -> Link:
+    """Link to a record whose id nobody chose."""
+    return Link(f"…{name_of(key)[-_ID_CHARACTERS:]}", key)
+
+
+def verdict(passed: bool) -> Badge:
+    return Badge("passed" if passed else "failed")
+
+
+def _prediction(cards: Cards, record: Prediction) -> Row:
+    card = cards.summary(record)
+    unit, assay = card.estimate.unit_symbol, card.reconciliation
+    return {
+        "Prediction": Link(card.spectrum.id, record.key),
+        "Batch": card.spectrum.batch,
+        "Model": card.model.iri,
+        "Estimate": Amount(card.estimate.value, unit),
+        "Residual": Amount(assay.residual if assay else None, unit),
+        "Status": [Badge(card.status), *(Badge(flag, "plain") for flag in card.flags)],
+        "Acquired or predicted": card.acquired_at or card.predicted_at,
+    }
+
+
+def _row(workspace: Session, cards: Cards, record: Any) -> Row:
+    stamp = {"By": record.by, "Recorded": record.at}
+    match record:
+        case Prediction():
+            return _prediction(cards, record)
+        case Spectrum():
+            return {
+                "Spectrum": linked(record.key),
+                "Sample": linked(record.sample),
+                "Batch": cards.lineage.batch(record.sample),
+                "Instrument": linked(record.instrument),
+                "Channels": record.channels,
+                "Acquired": record.acquired_at,
+            }
+        case Reference():
+            result = Link(f"{record.analyte} {as_reported(record)}", record.key)
+            return {
+                "Result": result,
+                "Of": linked(record.material),
+                "Method": record.method,
+                **stamp,
+            }
+        case CalibrationSet():
+            sizes = {"Spectra": len(record.spectra), "References": len(record.references)}
+            return {"Set": linked(record.key), "Analyte": record.analyte, **sizes, **stamp}
+        case Model():
+            return {
+                "Model": linked(record.key),
+                "State": Badge(model_state(workspace.records, record)),
+                "Analyte": record.analyte,
+                "Method": record.method,
+                "RMSECV": Amount(record.rmsecv, record.unit),
+                "For a new": words(record.group_by),
+                **stamp,
+            }
+        case GateReport():
+            return {
+                "Gate": brief(record.key),
+                "Set": linked(record.set),
+                "Result": verdict(record.conforms),
+                "Rows": record.rows,
+                "Admitted": record.admitted,
+                **stamp,
+            }
+        case Validation():
+            return {
+                "Validation": brief(record.key),
+                "Result": verdict(record.passed),
+                "Model": linked(record.model),
+                "Protocol": linked(record.protocol),
+                "Test set": linked(record.set),
+                "RMSEP": Amount(
+                    record.rmsep, workspace.records.get(record.protocol, Protocol).unit
+                ),
+                **stamp,
+            }
+        case Transition():
+            move = {"Move": brief(record.key), "To": Badge(record.to_state)}
+            return {**move, "Meaning or reason": record.meaning or record.reason, **stamp}
+        case Alarm() | Trigger():
+            rule = Link(record.rule, record.key)
+            about = {"Model": linked(record.model), "Message": record.message}
+            return {record.kind.capitalize(): rule, **about, "Recorded": record.at}
+        case Event():
+            what = {"Event": Link(words(record.event), record.key), "Note": record.note}
+            return {**what, "Instrument": linked(record.instrument), "When": record.occurred_at}
+        case Edge():
+            ends = {"Material": linked(record.child), "Derives from": linked(record.parent)}
+            return {"Edge": brief(record.key), **ends, **stamp}
+        case Attribute():
+            pair = {"Attribute": Link(record.name, record.key), "Value": record.value}
+            return {**pair, "Of": linked(record.subject), **stamp}
+        case File():
+            return {"File": Link(record.name, record.key), "Bytes": record.size, **stamp}
+    record_type: type[Record] = type(record)
+    own = [n for n, _ in marked_fields(record_type, Value) if n not in Record.__struct_fields__]
+    values = {words(name).capitalize(): getattr(record, name) for name in own[:_OWN_COLUMNS]}
+    return {words(record.kind).capitalize(): linked(record.key), **values, **stamp}
+
+
+def table_of(
+    workspace: Session,
+    title: str,
+    records: Sequence[Record],
+    row: Callable[[Any], Row] | None = None,
+    **details: Any,
+) -> Table:
+    """Tabulate records of one kind. `row` gives a record's cells by their column."""
+    cards = Cards(workspace)
+    rows = [row(record) if row else _row(workspace, cards, record) for record in records]
+    return Table(title, list(rows[0]) if rows else [], [list(r.values()) for r in rows], **details)
+
+
+def listing(
+    workspace: Session,
+    kind: str,
+    before: int | None = None,
+    *,
+    about: Key | None = None,
+    limit: int = PAGE_ROWS,
+    title: str | None = None,
+    row: Callable[[Any], Row] | None = None,
+    empty: str = "None yet.",
+) -> Table:
+    """Return one page of a kind's records, newest first, or of those that link to `about`."""
+    kind = record_type_of(kind).kind
+    found = page_of(workspace.records, kind, before, about=about, limit=limit)
+    start = f"/records/{kind}"
+    links = [Link("Newest", path(start, about=about))] if before else []
+    if found.older and limit < PAGE_ROWS:
+        links.append(Link(f"All {plural(kind)}", path(start, about=about)))
+    elif found.older:
+        links.append(Link("Older", path(start, about=about, before=found.older)))
+    title = plural(kind).capitalize() if title is None else title
+    return table_of(workspace, title, found.records, row, links=links, empty=empty)

@@ -1,0 +1,138 @@
+"""What a page is made of. Each kind of panel names the template that renders it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, ClassVar
+
+from spectrail.api.figures import Figure
+
+MAX_ROWS = 500
+
+
+@dataclass(frozen=True)
+class Link:
+    """`target` is a path on this server, or a record's key or IRI."""
+
+    text: object
+    target: str
+
+
+@dataclass(frozen=True)
+class Badge:
+    """A state in a word. Its `tone` is good, warn, bad or plain; the usual words have their own."""
+
+    text: str
+    tone: str | None = None
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
+class Amount:
+    """A number with its unit."""
+
+    value: float | None
+    unit: str | None
+
+
+@dataclass(frozen=True)
+class Heading:
+    template: ClassVar[str] = "heading.html"
+
+    title: str
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Figures:
+    """A strip of the few figures that matter most."""
+
+    template: ClassVar[str] = "figures.html"
+
+    values: Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Facts:
+    template: ClassVar[str] = "facts.html"
+
+    title: str
+    values: Mapping[str, object]
+    _: KW_ONLY
+    note: str | None = None
+    wide: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """At most `MAX_ROWS` are shown. `links` stand under the table, as to its next page."""
+
+    template: ClassVar[str] = "table.html"
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    _: KW_ONLY
+    empty: str = "None."
+    note: str | None = None
+    links: Sequence[Link] = ()
+    wide: bool = True
+
+
+@dataclass(frozen=True)
+class Notes:
+    """Sentences, which a `tone` turns into a notice. With no lines, nothing is shown."""
+
+    template: ClassVar[str] = "notes.html"
+
+    title: str
+    lines: Sequence[object]
+    tone: str | None = None
+
+
+@dataclass(frozen=True)
+class Field:
+    """`type` is that of an HTML input, or textarea. `options` make a choice, `hints` suggest."""
+
+    name: str
+    label: str
+    value: object = None
+    _: KW_ONLY
+    type: str = "text"
+    options: Sequence[str] | Mapping[str, str] | None = None  # values, or value -> label
+    hints: Sequence[str] = ()
+    help: str | None = None
+    required: bool = False
+    multiple: bool = False
+
+
+@dataclass(frozen=True)
+class Form:
+    """It shows only to users with its `role`. Fields that are left empty are not sent."""
+
+    template: ClassVar[str] = "form.html"
+
+    title: str
+    action: str
+    fields: Sequence[Field]
+    _: KW_ONLY
+    submit: str | None = None
+    role: str = "analyst"
+    method: str = "post"
+    note: str | None = None
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Part:
+    """A template of its own, which reads `panel.values`."""
+
+    template: str
+    values: Mapping[str, Any] = field(default_factory=dict)
+
+
+Panel = Figure | Heading | Figures | Facts | Table | Notes | Form | Part
+Panels = Iterable[Panel]

@@ -1,0 +1,144 @@
+"""The page that every record has, and the lists of each kind."""
+
+from collections.abc import Iterator
+
+import msgspec
+from fastapi import APIRouter, Request, Response
+
+from spectrail.api.guard import Reader
+from spectrail.api.pages.frame import page, path
+from spectrail.api.pages.listings import linked, listing, plural
+from spectrail.api.pages.panels import Badge, Facts, Heading, Link, Notes, Panel, Part, Table
+from spectrail.api.pages.rendering import name_of, words
+from spectrail.errors import NotFoundError
+from spectrail.kg.derived import Model, Prediction
+from spectrail.kg.facts import Reference, Spectrum
+from spectrail.kg.record import Record, id_of, label_of
+from spectrail.workflows.analytes import as_reported
+from spectrail.workflows.showing import fields_of, find_record
+from spectrail.workflows.states import model_state
+from spectrail.workflows.views.paging import kinds_present, linked_kinds, record_type_of
+from spectrail.workflows.workspace import Workspace
+
+router = APIRouter()
+
+NAVIGATION = [("All records", "/app/records")]
+
+LINKED_ROWS = 5
+
+_SECTIONS = {
+    **dict.fromkeys(("spectrum", "reference", "sample", "batch", "lot"), "/app/data"),
+    **dict.fromkeys(("set", "gate"), "/app/sets"),
+    **dict.fromkeys(("model", "validation", "protocol", "transition"), "/app/models"),
+    **dict.fromkeys(("monitor", "alarm", "trigger", "event"), "/app/monitoring"),
+    "prediction": "/app/predictions",
+}
+_NOT_REPEATED = {"kind", "id", "iri", "version", "withdrawn"}
+
+
+def record_page(request: Request, workspace: Workspace, name: str) -> Response:
+    records = workspace.records
+    record = find_record(records, name)
+    iri = records.iri(record.key)
+    own = [
+        p for give in request.app.state.panels.get(record.kind, ()) for p in give(workspace, record)
+    ]
+    panels = [*_standing(workspace, record), *own, *_common(workspace, record, folded=bool(own))]
+    actions = [
+        Link("Lineage", path("/app/lineage", id=iri)),
+        Link("Impact", path("/app/impact", id=iri)),
+        Link("History", path("/app/audit", id=iri)),
+    ]
+    if isinstance(record, Model):
+        actions.insert(0, Link("Report", path("/app/report", model=record.label)))
+    return page(
+        request,
+        workspace,
+        _title(workspace, record),
+        panels,
+        kind=words(record.kind),
+        badges=[Badge(model_state(records, record))] if isinstance(record, Model) else [],
+        actions=actions,
+        section=_SECTIONS.get(record.kind, "/app/records"),
+    )
+
+
+def _title(workspace: Workspace, record: Record) -> str:
+    if isinstance(record, Prediction):
+        analyte = workspace.records.get(record.model, Model).analyte
+        return f"{analyte} in {workspace.records.get(record.spectrum, Spectrum).id}"
+    if isinstance(record, Reference):
+        return f"{record.analyte} {as_reported(record)} in {id_of(record.material)}"
+    subject = getattr(record, "model", None) or getattr(record, "set", None)
+    if record.kind in ("validation", "gate", "monitor", "alarm", "transition") and subject:
+        return f"{record.kind.capitalize()} of {name_of(subject)}"
+    return name_of(record.key)
+
+
+def _standing(workspace: Workspace, record: Record) -> Iterator[Panel]:
+    if record.withdrawn:
+        yield Notes("Withdrawn", [f"{record.by} gave the reason: {record.reason}"], "bad")
+    if not record.versioned and (later := workspace.records.successor(record)):
+        what = "withdrawn" if later.withdrawn else "corrected"
+        lines = [f"{later.by} gave the reason: {later.reason}", Link("Next revision", later.key)]
+        yield Notes(f"This revision was {what}", lines, "warn")
+
+
+def _common(workspace: Workspace, record: Record, *, folded: bool) -> Iterator[Panel]:
+    records = workspace.records
+    fields = {
+        words(name).capitalize(): msgspec.to_builtins(v) if isinstance(v, msgspec.Struct) else v
+        for name, v in fields_of(records, record).items()
+        if name not in _NOT_REPEATED and v not in (None, (), [], {})
+    }
+    versions = [linked(other.key) for other in records.history(type(record), record.id)]
+    if versions[1:]:
+        fields["Versions" if record.versioned else "Revisions"] = versions[::-1]
+    stored = {"facts": Facts("", fields), "record": record, "iri": records.iri(record.key)}
+    yield Part("stored.html", {**stored, "folded": folded})
+    if kinds := linked_kinds(records, record.key):
+        yield Heading("Records that refer to it")
+        for kind in kinds:
+            if (table := listing(workspace, kind, about=record.key, limit=LINKED_ROWS)).rows:
+                yield table
+
+
+def list_page(
+    request: Request, workspace: Workspace, kind: str, before: int | None, about: str | None
+) -> Response:
+    kind = record_type_of(kind).kind
+    return page(
+        request,
+        workspace,
+        plural(kind).capitalize(),
+        [listing(workspace, kind, before, about=about, title="")],
+        kind=about and f"that refer to {label_of(about)}",
+        section=_SECTIONS.get(kind, "/app/records"),
+    )
+
+
+@router.get("/app/records")
+def kinds(request: Request, workspace: Reader) -> Response:
+    records = workspace.records
+    latest = {kind: records.page(record_type_of(kind), limit=1) for kind in kinds_present(records)}
+    rows = [
+        (Link(plural(kind).capitalize(), f"/records/{kind}"), linked(last.key), last.by, last.at)
+        for kind in sorted(latest)
+        for _, last in latest[kind]
+    ]
+    table = Table("", ["Kind", "Latest", "By", "Recorded"], rows)
+    return page(request, workspace, "All records", [table])
+
+
+@router.get("/app/find")
+def find(request: Request, workspace: Reader, id: str = "") -> Response:
+    """Open the record that an id names, or offer those that it fits."""
+    records = workspace.records
+    found = records.candidates(id.strip(), kinds_present(records))
+    if not found:
+        raise NotFoundError(f"Nothing here has the id {id!r}. Ids are case-sensitive.")
+    if len(found) == 1:
+        return record_page(request, workspace, id.strip())
+    rows = [(words(r.kind), linked(r.key), r.by, r.at) for r in found]
+    table = Table("", ["Kind", "Record", "By", "Recorded"], rows)
+    return page(request, workspace, id, [table], kind="several records have this id")

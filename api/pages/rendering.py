@@ -1,0 +1,180 @@
+"""Turning panels into HTML: for a page, or for a document that stands alone."""
+
+import dataclasses
+import math
+import re
+from base64 import b64encode
+from collections.abc import Mapping
+from datetime import UTC, datetime, tzinfo
+from functools import cache
+from hashlib import sha256
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+from zoneinfo import ZoneInfo
+
+import jinja2
+from markupsafe import Markup, escape
+
+from spectrail.api.pages.panels import MAX_ROWS, Amount, Badge, Code, Link
+from spectrail.kg.record import KEY, KINDS, Key, kind_of, split_key
+from spectrail.workflows.session import Session
+
+STATIC = Path(__file__).parent / "static"
+MAX_ITEMS = 12
+# Plotly styles its drawings inline, and saves them through a blob.
+DOCUMENT_POLICY = (
+    "default-src 'none'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
+    "base-uri 'none'"
+)
+
+_TONES = {
+    **dict.fromkeys(("ok", "approved", "passed", "conforms", "intact"), "good"),
+    **dict.fromkeys(("suspect", "suspended", "due", "corrected", "superseded"), "warn"),
+    **dict.fromkeys(("rejected", "failed", "withdrawn"), "bad"),
+    "validated": "info",
+}
+_fits_a_path = re.compile(r"\w[\w.:~-]*", re.ASCII).fullmatch
+_is_hash = re.compile(r"[0-9a-f]{64}([0-9a-f]{64})?").fullmatch
+
+
+def plotly_script() -> Path:
+    # Located, not imported: only the script is used.
+    return Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals.update(Badge=Badge, Link=Link, Code=Code, Amount=Amount, MAX_ROWS=MAX_ROWS)
+    environment.tests["numeric"] = lambda value: (
+        isinstance(value, int | float | Amount) and not isinstance(value, bool)
+    )
+    return environment
+
+
+def number(value: float) -> str:
+    """Write a number to four significant digits, and a whole one in full."""
+    if isinstance(value, int) or 1000 <= abs(value) < 1e9:
+        return f"{value:,.0f}".replace("-", "−")
+    return f"{value:.4g}".replace("-", "−") if math.isfinite(value) else "–"
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def key_in(base: str, text: str) -> Key | None:
+    """Return the key of the record that an IRI of this workspace, or a key, names."""
+    key = text.removeprefix(base)
+    return key if KEY.fullmatch(key) and kind_of(key) in KINDS else None
+
+
+def name_of(key: Key) -> str:
+    kind, id, revision = split_key(key)
+    return f"{id}@{revision}" if revision > 1 or KINDS[kind].versioned else id
+
+
+def address(workspace: Session, record: str) -> str:
+    """Return the path of the page of an exact revision, from its key or IRI."""
+    key = record.removeprefix(workspace.base)
+    kind, id, revision = split_key(key)
+    if not _fits_a_path(id):
+        return f"/records?{urlencode({'id': workspace.records.iri(key)})}"
+    return f"/predictions/{id}" if kind == "prediction" else f"/records/{kind}/{id}@{revision}"
+
+
+class Renderer:
+    """Formats values. Links lead somewhere only on a `served` page."""
+
+    def __init__(
+        self, workspace: Session | None, *, served: bool = False, as_of: str | None = None
+    ) -> None:
+        self._workspace, self._served, self._as_of = workspace, served, as_of
+        self._base = workspace.base if workspace else None
+        self.zone: tzinfo = ZoneInfo(workspace.records.origin.timezone) if workspace else UTC
+
+    def render(self, template: str, **values: Any) -> str:
+        shared = {"show": self.show, "href": self.href, "zone": self.zone, "served": self._served}
+        defaults = {"may": lambda role: False, "as_of": self._as_of}
+        return _templates().get_template(template).render(shared | defaults | values)
+
+    def document(self, title: str, template: str = "document.html", **values: Any) -> str:
+        """Return one file that holds its own style and scripts."""
+        body = self.render(template, title=title, **values)
+        files = [plotly_script(), STATIC / "plots.js"] if 'class="plot"' in body else []
+        scripts = [file.read_text(encoding="utf-8") for file in [*files, STATIC / "embedded.js"]]
+        hashes = (b64encode(sha256(script.encode()).digest()).decode() for script in scripts)
+        allowed = " ".join(f"'sha256-{hash}'" for hash in hashes)
+        return self.render(
+            "standalone.html",
+            title=title,
+            body=Markup(body),
+            style=Markup((STATIC / "workbench.css").read_text(encoding="utf-8")),
+            scripts=map(Markup, scripts),
+            policy=f"{DOCUMENT_POLICY}; script-src {allowed}",
+        )
+
+    def href(self, target: str) -> str:
+        if self._workspace and not target.startswith(("/", "?", "#")):
+            target = address(self._workspace, target)
+        if self._as_of and "#" not in target:
+            return f"{target}{'&' if '?' in target else '?'}{urlencode({'as_of': self._as_of})}"
+        return target
+
+    def show(self, value: object) -> Markup:
+        """Return any value as HTML."""
+        match value:
+            case None | "" | [] | ():
+                return Markup('<span class="none">–</span>')
+            case bool():
+                return escape("yes" if value else "no")
+            case int() | float():
+                return escape(number(value))
+            case datetime():
+                local = value.astimezone(self.zone)
+                html = Markup('<time datetime="{}">{}</time>')
+                return html.format(local.isoformat(), f"{local:%Y-%m-%d %H:%M:%S %Z}")
+            case str():
+                return self._text(value)
+            case Link(text, target):
+                inner = escape(text) if isinstance(text, str) else self.show(text)
+                anchor = Markup('<a href="{}">{}</a>')
+                return anchor.format(self.href(target), inner) if self._served else inner
+            case Badge(text, tone):
+                html = Markup('<span class="badge {}">{}</span>')
+                return html.format(tone or _TONES.get(text, "plain"), words(text))
+            case Code(text):
+                return Markup("<code>{}</code>").format(text)
+            case Amount(amount, unit):
+                html = Markup('{}&nbsp;<span class="unit">{}</span>')
+                return (
+                    html.format(number(amount), unit or "") if amount is not None else escape("–")
+                )
+            case Mapping():
+                pairs = [Markup("{} = {}").format(k, self.show(v)) for k, v in value.items()]
+                return self.show(pairs)
+            case list() | tuple():
+                return self._several(value)
+        if dataclasses.is_dataclass(value):
+            return self.show({f.name: getattr(value, f.name) for f in dataclasses.fields(value)})
+        return escape(value)
+
+    def _text(self, text: str) -> Markup:
+        if self._base and text.startswith(self._base) and (key := key_in(self._base, text)):
+            return self.show(Link(name_of(key), key))
+        return self.show(Code(text)) if _is_hash(text) else escape(text)
+
+    def _several(self, values: list[Any] | tuple[Any, ...]) -> Markup:
+        gap = " " if isinstance(values[0], Badge) else ", "
+        shown = Markup(gap).join(map(self.show, values[:MAX_ITEMS]))
+        rest = len(values) - MAX_ITEMS
+        return shown + f" and {rest:,} more" if rest > 0 else shown

@@ -1,0 +1,78 @@
+// Draws each .plot from the JSON inside it. A page without plots never loads Plotly.
+"use strict";
+
+const plotlySource = document.currentScript.dataset.plotly;
+const served = Boolean(plotlySource);
+let plotlyLoaded = served ? null : Promise.resolve();
+
+const plotAxis = {
+  automargin: true,
+  gridcolor: "#edf0f3",
+  linecolor: "#b9c2cb",
+  zerolinecolor: "#d5dbe1",
+  showline: true,
+  ticks: "outside",
+  ticklen: 3,
+  tickcolor: "#b9c2cb",
+  exponentformat: "power",
+  title: { standoff: 8 },
+};
+const plotTemplate = {
+  layout: {
+    font: { family: getComputedStyle(document.body).fontFamily, size: 11.5, color: "#35414d" },
+    margin: { l: 10, r: 12, t: 8, b: 10 },
+    legend: { orientation: "h", x: 0, y: 1.01, yanchor: "bottom", traceorder: "normal" },
+    hovermode: "closest",
+    hoverlabel: { bgcolor: "#fff" },
+    modebar: { orientation: "v" },
+    xaxis: plotAxis,
+    yaxis: plotAxis,
+  },
+};
+
+async function drawPlot(box) {
+  const { data, layout } = JSON.parse(box.querySelector("script").textContent);
+  box.replaceChildren();
+  const config = {
+    responsive: true,
+    displaylogo: false,
+    modeBarButtons: [["zoom2d", "pan2d", "resetScale2d", "toImage"]],
+    toImageButtonOptions: { format: "svg", filename: "plot" },
+  };
+  await Plotly.newPlot(box, data, { template: plotTemplate, ...layout }, config);
+  box.on("plotly_click", ({ points: [point] }) => {
+    const iri = point.customdata ?? point.data.meta?.link;
+    if (served && iri) location.assign(`/records?${new URLSearchParams({ id: iri })}`);
+  });
+  box.dataset.drawn = "";
+}
+
+async function drawPlots() {
+  const boxes = [...document.querySelectorAll(".plot:has(> script)")];
+  if (!boxes.length) return;
+  plotlyLoaded ??= new Promise((onload) =>
+    document.head.append(Object.assign(document.createElement("script"), { src: plotlySource, onload })),
+  );
+  await plotlyLoaded;
+  for (const box of boxes) if (box.querySelector("script")) await drawPlot(box);
+}
+
+// Paper is not as wide as the screen, and printing does not wait for a resize.
+function fitPlots() {
+  for (const box of document.querySelectorAll(".plot[data-drawn]")) {
+    Plotly.relayout(box, { width: box.clientWidth, height: box.clientHeight });
+  }
+}
+function printing(on) {
+  document.documentElement.classList.toggle("paper", on);
+  fitPlots();
+  if (!on) {
+    for (const box of document.querySelectorAll(".plot[data-drawn]")) {
+      Plotly.relayout(box, { width: null, height: null, autosize: true });
+    }
+  }
+}
+addEventListener("beforeprint", () => printing(true));
+addEventListener("afterprint", () => printing(false));
+
+drawPlots();

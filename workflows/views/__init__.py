@@ -1,0 +1,1 @@
+"""What pages read. No view takes longer as predictions pile up."""

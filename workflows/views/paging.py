@@ -1,0 +1,71 @@
+"""Records a page at a time, and what links to one."""
+
+from dataclasses import dataclass
+
+from spectrail.errors import NotFoundError
+from spectrail.kg.facts import Edge, children_of
+from spectrail.kg.phrases import suggest
+from spectrail.kg.record import KINDS, Key, Record
+from spectrail.kg.records import Records, decode, spell_kind
+
+PAGE_ROWS = 50
+MOST_COUNTED = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    records: list[Record]  # newest first
+    older: int | None  # the position from which the next page goes on
+
+
+def public_kinds() -> dict[str, type[Record]]:
+    return {kind: record_type for kind, record_type in KINDS.items() if not record_type.private}
+
+
+def record_type_of(kind: str) -> type[Record]:
+    if (found := public_kinds().get(spell_kind(kind))) is None:
+        raise NotFoundError(f"There is no kind {kind!r}. {suggest(kind, public_kinds())}")
+    return found
+
+
+def page_of(
+    records: Records,
+    kind: str,
+    before: int | None = None,
+    *,
+    about: Key | None = None,
+    limit: int = PAGE_ROWS,
+) -> Page:
+    """Return the latest records of a kind that are in force, or those that link to `about`."""
+    record_type = record_type_of(kind)
+    if about is None:
+        found = records.page(record_type, before, limit + 1)
+        older = found[limit - 1][0] if len(found) > limit else None
+        return Page([record for _, record in found[:limit]], older)
+    upto = min(records.upto, before - 1) if before else records.upto
+    entries = records.ledger.linking(about, record_type.kind, upto, limit + 1)[::-1]
+    older = entries[limit - 1].seq if len(entries) > limit else None
+    return Page([r for r in map(decode, entries[:limit]) if records.in_force(r)], older)
+
+
+def count_linking(records: Records, key: Key, kind: str) -> int:
+    """Count the entries that link to a key. Past `MOST_COUNTED`, counting stops."""
+    return len(records.ledger.linking(key, kind, records.upto, MOST_COUNTED + 1))
+
+
+def counted(count: int) -> str:
+    return f"over {MOST_COUNTED:,}" if count > MOST_COUNTED else f"{count:,}"
+
+
+def linked_kinds(records: Records, key: Key) -> list[str]:
+    return [kind for kind in public_kinds() if records.ledger.linking(key, kind, records.upto, 1)]
+
+
+def kinds_present(records: Records) -> list[str]:
+    return [kind for kind in public_kinds() if records.ledger.page(kind, records.upto, limit=1)]
+
+
+def children(records: Records, material: Key, limit: int = MOST_COUNTED + 1) -> list[Key]:
+    """Return the latest materials that derive directly from one, oldest first."""
+    edges = records.ever_linking(children_of(material), Edge, last=limit)
+    return [edge.child for edge in edges if records.in_force(edge)]

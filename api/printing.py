@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     from spectrail.workflows.charts import MonitorReport
     from spectrail.workflows.gating import GateResult
     from spectrail.workflows.impact import Impact
+    from spectrail.workflows.methods import Methods, Parameter
     from spectrail.workflows.models import ModelSummary
     from spectrail.workflows.validating import ValidationResult
 
 _LATEST_SHOWN = 10
+_BRIEF_ROWS = 5
 
 
 def print_gate(result: GateResult) -> None:
@@ -46,10 +48,65 @@ def print_model(model: ModelSummary) -> None:
             (f"RMSECV, by {model.group_by}", model.rmsecv, f"expect this; R² {model.r2cv:.3f}"),
         ],
     )
+    _print_errors(model)
+    _print_search(model)
     say("", *model.notes)
+    say(*[f"  {row}: {reason}" for row, reason in model.screened.items()][:_LATEST_SHOWN])
     if model.excluded:
         say(f"Excluded: {shown(model.excluded)}. Reason: {model.exclusion_reason}")
     say(f"Dataset hash {model.dataset_hash[:12]}, model hash {model.model_hash[:12]}.")
+
+
+def print_models(models: ModelSummary | list[ModelSummary]) -> None:
+    for number, model in enumerate(models if isinstance(models, list) else [models]):
+        say(*[""] * bool(number))
+        print_model(model)
+
+
+def _print_errors(model: ModelSummary) -> None:
+    for key, title in (("group", model.group_by), ("source", "source")):
+        errors = model.details.get(f"error_by_{key}", {})
+        if len(errors) < 2:
+            continue
+        worst = sorted(errors.items(), key=lambda item: -item[1]["rmse"])[:_BRIEF_ROWS]
+        part = f", the worst {len(worst)} of {len(errors)}" if len(worst) < len(errors) else ""
+        say("")
+        table(
+            (f"by {title}{part}", "rows", "RMSECV", "bias"),
+            [(name, found["rows"], found["rmse"], found["bias"]) for name, found in worst],
+        )
+
+
+def _print_search(model: ModelSummary) -> None:
+    if not (search := model.details.get("search")):
+        return
+    ranked = sorted(search["tried"], key=lambda tried: tried["rmsecv"])
+    rows = [
+        (tried["preprocess"], tried.get("components"), tried["rmsecv"])
+        for rank, tried in enumerate(ranked)
+        if rank < _BRIEF_ROWS or tried["preprocess"] == search["default"]
+    ]
+    say("")
+    table((f"best of {len(ranked)} recipes, and the default", "components", "not nested"), rows)
+
+
+def print_methods(methods: Methods) -> None:
+    def written(parameter: Parameter) -> str:
+        if parameter.tuned_among:
+            return f"{parameter.name}=tuned"
+        if parameter.default is not None:
+            return f"{parameter.name}={parameter.default:g}"
+        return parameter.name if parameter.required else f"[{parameter.name}]"
+
+    for option, offers in (
+        ("--preprocess", methods.steps),
+        ("--quality", methods.rules),
+        ("--method", methods.models),
+    ):
+        rows = [(o.name, ", ".join(map(written, o.parameters)), o.summary) for o in offers]
+        table((option, "parameters", "what it does"), rows)
+        say("")
+    say(f"--validation: {', '.join(methods.validations)}.")
 
 
 def _verdict(card: CardSummary) -> str:

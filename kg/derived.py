@@ -96,6 +96,8 @@ class Model(Derived, frozen=True, kw_only=True, tag="model"):
     shapes: Annotated[tuple[Key, ...], Link("st:shapes")]
     excluded: Annotated[tuple[Key, ...], Link("st:excluded")] = ()
     exclusion_reason: Annotated[str | None, Value("st:exclusionReason")] = None
+    screened: Annotated[tuple[Key, ...], Link("st:excluded", "st:screenedOut")] = ()
+    screening_reasons: Annotated[tuple[str, ...], Value("st:screeningReason")] = ()  # in that order
     analyte: Annotated[str, Value("st:analyte")]
     unit: Annotated[str, UnitSymbol("qudt:hasUnit")]
     axis_unit: Annotated[str | None, UnitSymbol("st:axisUnit")] = None

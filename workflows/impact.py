@@ -172,7 +172,7 @@ def refitted(workspace: Session, model: Model) -> LockedModel:
         raise CheckFailedError(f"{model.label} cannot be refitted. {blocking.message}")
     data = admitted_rows(records, graph, verdict.rejected)
     settings = Settings(**model.settings)
-    if not settings.search:
+    if not settings.search and "components" in settings.model().parameters:
         # The same number of components, so that the shift is the correction's alone.
         settings = replace(settings, components=model.components)
     return fit(workspace, data, data.grouping(model.group_by), settings).model

@@ -61,6 +61,8 @@ class ModelSummary(Displayed):
     folds: list[list[str]]
     excluded: list[str]
     exclusion_reason: str | None
+    screened: dict[str, str]  # the rows that failed a quality rule, with the reasons
+    settings: dict[str, Any]
     gate: str
     shapes: list[str]
     vip: list[float] | None
@@ -134,7 +136,7 @@ def model_summary(workspace: Session, model: Model) -> ModelSummary:
         unit=find_unit(model.unit).iri,
         unit_symbol=model.unit,
         set=records.iri(model.set),
-        rows=len(evidence.rows),
+        rows=len(evidence.rows) - len(model.screened),
         dataset_hash=model.dataset_hash,
         model_hash=model.model_hash,
         preprocess=model.preprocess,
@@ -151,6 +153,11 @@ def model_summary(workspace: Session, model: Model) -> ModelSummary:
         folds=evidence.folds,
         excluded=[id_of(key) for key in model.excluded],
         exclusion_reason=model.exclusion_reason,
+        screened={
+            id_of(key): reason.removeprefix(f"{id_of(key)}: ")
+            for key, reason in zip(model.screened, model.screening_reasons, strict=True)
+        },
+        settings=model.settings,
         gate=records.iri(model.gate),
         shapes=[records.iri(key) for key in model.shapes],
         vip=None if vip is None else vip.tolist(),

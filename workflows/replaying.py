@@ -25,7 +25,7 @@ from spectrail.workflows.release import release_violations
 from spectrail.workflows.session import Session
 from spectrail.workflows.sets import Choice, chosen_spectra, draft_set
 from spectrail.workflows.showing import find_record
-from spectrail.workflows.training import Admitted, admitted_rows, as_trained, fit
+from spectrail.workflows.training import Admitted, admitted_rows, as_trained, fit, screening_reasons
 from spectrail.workflows.validating import Assessment, assess
 
 # Another processor or BLAS rounds differently; anything larger is a real difference.
@@ -108,6 +108,7 @@ def _model(workspace: Session, record: Model) -> Comparisons:
     fitted = fit(workspace, data, grouping, Settings(**record.settings))
     for name in ("preprocess", "components", "rmsec", "rmsecv", "rmsecv_random"):
         yield name, getattr(record, name), getattr(fitted, name)
+    yield "screened rows", record.screening_reasons, screening_reasons(data, fitted)
     yield from same_results(read_model(workspace.records, record), fitted.model, data)
 
 

@@ -16,6 +16,7 @@ from spectrail.workflows import (
     impact,
     import_lineage,
     importing,
+    methods,
     monitoring,
     predicting,
     protocols,
@@ -53,6 +54,7 @@ class Workspace(AnalysisVerbs, LiveVerbs, ProcessVerbs, LaboratoryVerbs):
     create_set = sets.create_set
     add_shapes = gating.add_shapes
     gate = gating.gate
+    methods = staticmethod(methods.methods)
     train = training.train
     predict = predicting.predict
     card = cards.card

@@ -10,18 +10,21 @@ import click
 
 from spectrail.api.command import FILE, options, prints, where_option, workspace
 from spectrail.api.commands.data import label_options, spectra_options
-from spectrail.api.printing import print_cards, print_gate, print_model
+from spectrail.api.printing import print_cards, print_gate, print_methods, print_models
 from spectrail.api.terminal import say
 
 if TYPE_CHECKING:
     from spectrail.workflows.gating import GateResult, StoredShapes
-    from spectrail.workflows.models import ModelSummary
+    from spectrail.workflows.methods import Methods
     from spectrail.workflows.sets import SetSummary
 
-admission_options: Callable[[Any], Any] = options(
-    click.option("--set", required=True, help="The set, as NAME or NAME@VERSION."),
+exclusion_options: Callable[[Any], Any] = options(
     click.option("--exclude-rejected", is_flag=True, help="Go on without the rows that fail."),
     click.option("--reason", help="Why they may be left out. It is recorded."),
+)
+admission_options: Callable[[Any], Any] = options(
+    click.option("--set", required=True, help="The set, as NAME or NAME@VERSION."),
+    exclusion_options,
 )
 
 
@@ -86,7 +89,13 @@ def gate(set: str, **choice: Any) -> GateResult:
 
 @click.command()
 @click.argument("model")
-@admission_options
+@click.option(
+    "--set", required=True, multiple=True, help="NAME or NAME@VERSION. Repeat it for more analytes."
+)
+@click.option(
+    "--analyte", multiple=True, metavar="NAME", help="Train this on the set's spectra. Repeatable."
+)
+@exclusion_options
 @click.option(
     "--group-by",
     metavar="KIND",
@@ -97,9 +106,19 @@ def gate(set: str, **choice: Any) -> GateResult:
 @click.option("--components", type=int, help="Fix the number; else the one-SE rule chooses.")
 @click.option("--folds", type=int, help="The number of folds of whole groups.")
 @click.option("--search", is_flag=True, help="Search recipes and regions, inside the folds.")
-@prints(print_model)
-def train(model: str, **choice: Any) -> ModelSummary:
+@click.option(
+    "--validation",
+    metavar="SCHEME",
+    help="groups (the default), leave_one_group_out, venetian, forward or kennard_stone.",
+)
+@click.option("--quality", metavar="RULES", help="As in 'snr(60), saturation(65535), replicates'.")
+@click.option("--seed", type=int, help="For methods that draw random numbers; 0 by default.")
+@prints(print_models)
+def train(model: str, **choice: Any) -> object:
     """Gate a set, cross-validate in lineage folds, and lock a new model version.
+
+    Several analytes give a model each, named MODEL-ANALYTE. `spectrail methods` lists the steps,
+    rules and methods.
 
     Example: spectrail train glucose --set calibration --group-by batch
     """
@@ -122,4 +141,13 @@ def predict(model: str, files: tuple[Path, ...], **choice: Any) -> object:
     return workspace().predict(model, files or None, **choice)
 
 
-COMMANDS = (set_, shapes, gate, train, predict)
+@click.command()
+@prints(print_methods)
+def methods() -> Methods:
+    """List the steps, quality rules and models that `train` takes, with their parameters."""
+    from spectrail.workflows.methods import methods
+
+    return methods()
+
+
+COMMANDS = (set_, shapes, gate, methods, train, predict)

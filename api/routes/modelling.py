@@ -5,13 +5,14 @@ from typing import Annotated
 from fastapi import APIRouter, File, Header, Response, UploadFile
 from pydantic import Field
 
-from spectrail.api.bodies import Admission, Body, Reasoned, SpectraUpload
-from spectrail.api.guard import Analyst, Approver
+from spectrail.api.bodies import Body, Reasoned, SpectraUpload
+from spectrail.api.guard import Analyst, Approver, Viewer
 from spectrail.api.responses import json_response, saved, saved_text
 from spectrail.readers import Technique
 from spectrail.workflows.cards import Card, CardSummary
 from spectrail.workflows.corrections import Change
 from spectrail.workflows.gating import GateResult, StoredShapes
+from spectrail.workflows.methods import Methods
 from spectrail.workflows.models import ModelSummary
 from spectrail.workflows.sets import SetSummary
 
@@ -33,13 +34,20 @@ class GateRequest(Body):
     engine: str | None = None
 
 
-class TrainRequest(Admission):
+class TrainRequest(Body):
+    set: str | list[str]
+    analyte: str | list[str] | None = None
+    exclude_rejected: bool = False
+    reason: str | None = None
     group_by: str | None = None
     preprocess: str | None = None
     method: str | None = None
     components: int | None = None
     folds: int | None = None
     search: bool = False
+    validation: str | None = None
+    quality: str | None = None
+    seed: int | None = None
 
 
 class PredictionRequest(Body):
@@ -84,8 +92,18 @@ def gate(workspace: Analyst, name: str, body: GateRequest | None = None) -> Resp
         return json_response(workspace.gate(name, shapes=trial, engine=body.engine))
 
 
-@router.post("/models/{name:path}/versions", response_model=ModelSummary, status_code=201)
+@router.get("/methods", response_model=Methods)
+def methods(workspace: Viewer) -> Response:
+    return json_response(workspace.methods())
+
+
+@router.post(
+    "/models/{name:path}/versions",
+    response_model=ModelSummary | list[ModelSummary],
+    status_code=201,
+)
 def train(workspace: Analyst, name: str, body: TrainRequest) -> Response:
+    """Train a model. Several sets or analytes give a list, a model an analyte."""
     return json_response(workspace.train(name, **body.model_dump()), 201)
 
 

@@ -3,7 +3,7 @@
 from spectrail.chemometrics.arrays import is_flat
 from spectrail.chemometrics.calibration import Calibration, calibrate
 from spectrail.chemometrics.exploration import Exploration, explore
-from spectrail.chemometrics.figures import Accuracy, accuracy
+from spectrail.chemometrics.figures import Figures, figures_of_merit
 from spectrail.chemometrics.folds import GroupFolds
 from spectrail.chemometrics.limits import hotelling_limit
 from spectrail.chemometrics.locked import Estimates, LockedModel
@@ -27,13 +27,13 @@ from spectrail.chemometrics.validation import (
 
 __all__ = [
     "SCHEMES",
-    "Accuracy",
     "Bootstrap",
     "Calibration",
     "Comparison",
     "Contender",
     "Estimates",
     "Exploration",
+    "Figures",
     "GroupFolds",
     "InternalExternal",
     "LockedModel",
@@ -42,12 +42,12 @@ __all__ = [
     "Rule",
     "Settings",
     "Step",
-    "accuracy",
     "bootstrap",
     "calibrate",
     "compare",
     "cross_validate_pls",
     "explore",
+    "figures_of_merit",
     "hotelling_limit",
     "internal_external",
     "is_flat",

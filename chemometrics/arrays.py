@@ -17,14 +17,14 @@ FLAT_TOLERANCE = 1e-12
 def is_flat(X: ArrayLike) -> Mask:
     """Tell for each row whether its range is within rounding of its size.
 
-    A row that holds a non-finite value is not flat.
+    A row that holds a non-finite value, or only one value, is not flat.
     """
     spectra = np.atleast_2d(np.asarray(X, dtype=np.float64))
     high, low = spectra.max(axis=1), spectra.min(axis=1)
     with np.errstate(invalid="ignore", over="ignore"):
         spread = high - low
         flat: Mask = np.isfinite(spread) & (spread <= FLAT_TOLERANCE * np.maximum(high, -low))
-    return flat
+    return flat & (spectra.shape[1] > 1)
 
 
 def as_numbers(values: ArrayLike, what: str) -> Array:

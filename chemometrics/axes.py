@@ -98,7 +98,7 @@ def ascending(axis: ArrayLike) -> tuple[Array, slice]:
     if values.ndim != 1 or not values.size or not np.isfinite(values).all():
         raise InputError("The axis must be one list of finite numbers, one for each channel.")
     order = slice(None, None, -1 if values[0] > values[-1] else 1)
-    values = values[order]
+    values = values[order].copy()
     stalled = values[1:] <= values[:-1]
     if stalled.any():
         raise InputError(

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spectrail.chemometrics.arrays import Array, root_mean_square
-from spectrail.chemometrics.figures import accuracy, errors_by_label
+from spectrail.chemometrics.figures import errors_by_label, figures_of_merit
 from spectrail.chemometrics.folds import DEFAULT_FOLDS, Folds, random_folds
 from spectrail.chemometrics.limits import (
     INTERVAL_LEVEL,
@@ -118,7 +118,7 @@ def calibrate(
         fitted = model.predictor.predict(study.X)
 
     tested, errors = folds.rows, validated.predicted - study.y[folds.rows]
-    figures = accuracy(validated.predicted, study.y[tested])
+    figures = figures_of_merit(validated.predicted, study.y[tested])
     details = chosen.details | {
         "validation": settings.validation,
         "accuracy": asdict(figures),

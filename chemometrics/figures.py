@@ -12,7 +12,7 @@ from spectrail.errors import InputError
 
 
 @dataclass(frozen=True)
-class Accuracy:
+class Figures:
     """Errors are predicted - reference. A figure that the rows cannot give is None."""
 
     rows: int
@@ -27,15 +27,17 @@ class Accuracy:
     """Of predicted on reference."""
 
 
-def accuracy(predicted: ArrayLike, reference: ArrayLike) -> Accuracy:
+def figures_of_merit(predicted: ArrayLike, reference: ArrayLike) -> Figures:
     values = as_numbers(predicted, "predictions").ravel()
     if not values.size or not np.isfinite(values).all():
-        raise InputError("Accuracy needs finite predictions. Leave out the rejected spectra.")
+        raise InputError(
+            "Figures of merit need finite predictions. Leave out the rejected spectra."
+        )
     y = as_references(reference, len(values))
     errors = values - y
     sep = float(errors.std(ddof=1)) if len(y) > 1 else None
     varies = np.ptp(y) > 0
-    return Accuracy(
+    return Figures(
         rows=len(y),
         rmse=root_mean_square(errors),
         bias=float(errors.mean()),

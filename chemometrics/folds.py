@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spectrail.chemometrics.arrays import Indices, Mask, as_codes
-from spectrail.errors import InputError
+from spectrail.errors import InputError, LimitError
 
 LEAVE_ONE_OUT_UP_TO = 20
 DEFAULT_FOLDS = 10
 INNER_FOLDS = 5
+MAX_FOLDS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,13 @@ class Folds:
 
     @classmethod
     def of(cls, fold_of_row: Indices) -> "Folds":
-        test = fold_of_row == np.unique(fold_of_row)[:, None]
+        numbers = np.unique(fold_of_row)
+        if len(numbers) > MAX_FOLDS:
+            raise LimitError(
+                f"That makes {len(numbers)} folds, and the limit is {MAX_FOLDS}. "
+                "Use fewer folds, each with several groups."
+            )
+        test = fold_of_row == numbers[:, None]
         return cls(~test, test)
 
     @classmethod
@@ -86,8 +93,10 @@ def inner_folds(
     """Give folds inside each outer fold's training rows.
 
     With `reuse` they are the other outer folds, so that each pair of folds needs only one fit.
+    With many folds there would be too many pairs.
     """
     nested = []
+    reuse = reuse and len(outer) <= LEAVE_ONE_OUT_UP_TO
     for train in outer.train:
         inner = outer.within(train) if reuse else outer[:0]
         if len(inner) < INNER_FOLDS - 1:

@@ -8,7 +8,7 @@ import numpy as np
 from spectrail.chemometrics.arrays import Array, Indices, root_mean_square
 
 INTERVAL_LEVEL = 0.95
-LIMIT_LEVEL = 0.995
+LIMIT_LEVEL = 0.998
 LOCAL_LEVEL = 0.999
 LEAST_FREEDOM = 8.0
 """With fewer, Student's tail would put a limit so high that nothing could reach it."""

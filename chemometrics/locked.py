@@ -171,7 +171,7 @@ class LockedModel:
         blocks = []
         for regions, rest in self._stages:
             block = Interpolation(Grid.of(axis), rest.grid)(X) if difference else regions.apply(X)
-            if block is not X and block.shape[1] > 1:
+            if block is not X:
                 flat |= is_flat(block)
             blocks.append(rest.apply(np.where(finite[:, None], block, 0.0)))
         preprocessed = np.hstack(blocks)

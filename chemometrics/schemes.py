@@ -7,10 +7,9 @@ from spectrail.chemometrics.arrays import Array, Indices, as_codes, as_spectra, 
 from spectrail.chemometrics.domain import Domain
 from spectrail.chemometrics.folds import DEFAULT_FOLDS, Folds, group_folds
 from spectrail.chemometrics.study import LEAST_GROUPS, Study
-from spectrail.errors import InputError, LimitError
+from spectrail.errors import InputError
 
 TEST_SHARE = 0.25
-MAX_LEFT_OUT_GROUPS = 200
 
 
 def scheme_folds(study: Study, times: ArrayLike | None) -> Folds:
@@ -23,11 +22,6 @@ def scheme_folds(study: Study, times: ArrayLike | None) -> Folds:
     groups = np.unique(study.groups, return_inverse=True)[1]
     count = int(groups.max()) + 1
     if scheme == "leave_one_group_out":
-        if count > MAX_LEFT_OUT_GROUPS:
-            raise LimitError(
-                f"Leaving one group out takes up to {MAX_LEFT_OUT_GROUPS} groups, and there are "
-                f"{count}. Use the validation groups with a number of folds."
-            )
         return group_folds(groups, count)
     if count <= LEAST_GROUPS and scheme != "venetian":
         raise InputError(f"Validation by {scheme} needs at least 4 groups, and there are {count}.")

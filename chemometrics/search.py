@@ -16,7 +16,7 @@ import numpy as np
 from spectrail.chemometrics.arrays import Array, Indices, finite_rows
 from spectrail.chemometrics.models import Model
 from spectrail.chemometrics.recipe import Recipe
-from spectrail.chemometrics.steps import Despike, Step, WaterVapour
+from spectrail.chemometrics.steps import Crop, Despike, Resample, Step, WaterVapour
 from spectrail.chemometrics.tuning import (
     Member,
     Nest,
@@ -59,8 +59,10 @@ LEAST_REGION = 10
 
 def candidate_recipes(default: Recipe) -> list[Recipe]:
     """Give the default and then its rivals. All keep its crops and its removal of artefacts."""
-    given = default.split_after_regions()[0].steps
-    fixed = [*given, *(s for s in default.steps if isinstance(s, Despike | WaterVapour))]
+    kept = Crop | Despike | WaterVapour
+    fixed = [
+        s for s in default.steps if isinstance(s, kept) or (isinstance(s, Resample) and s.step)
+    ]
     points = Recipe.bind(fixed, default.grid).output_grid.values
     texts = [
         s.format(f) for s in SCATTER + WHOLE_AXIS_SCATTER for f in FILTERS + WHOLE_AXIS_FILTERS

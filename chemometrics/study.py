@@ -146,8 +146,7 @@ class Study:
             )
         regions, rest = self.recipe.split_after_regions()
         kept = regions.apply(self.X)
-        if self.X.shape[1] > 1:
-            refuse_rows(is_flat(kept if kept.shape[1] > 1 else self.X), "it is flat", names)
+        refuse_rows(is_flat(self.X) | is_flat(kept), "it is flat", names)
         treated = rest.fit(kept, self.y)[0].apply(kept)
         refuse_rows(~finite_rows(treated), f"the steps {rest} cannot scale it", names)
         if np.ptp(treated, axis=0).max() <= 1e-12 * np.abs(treated).max():

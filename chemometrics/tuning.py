@@ -115,11 +115,18 @@ def standard_error(values: Array, groups: Indices) -> float:
 
 
 def choose(squared_errors: Array, groups: Indices, tolerance: float) -> int:
-    """Pick the first row within `tolerance` standard errors of the least error."""
-    errors = squared_errors.mean(axis=1)
+    """Pick the first row within `tolerance` standard errors of the least error.
+
+    Each group counts once, however many rows it has. The standard error is that between the
+    groups' mean squared errors, at the minimum.
+    """
+    sizes = np.bincount(groups)
+    present = sizes > 0
+    errors = squared_errors @ (1 / sizes[groups]) / present.sum()
     best = int(errors.argmin())
-    allowed = errors[best] + tolerance * standard_error(squared_errors[best], groups)
-    return int(np.argmax(errors <= allowed))
+    means = np.bincount(groups, squared_errors[best])[present] / sizes[present]
+    spread = (means - errors[best]) @ (means - errors[best]) / max(len(means) - 1, 1)
+    return int(np.argmax(errors <= errors[best] + tolerance * np.sqrt(spread / len(means))))
 
 
 def tune(

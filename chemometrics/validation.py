@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from spectrail.chemometrics.arrays import Array, Indices, root_mean_square
 from spectrail.chemometrics.calibration import Progress, reproducibly
-from spectrail.chemometrics.figures import Accuracy, accuracy
+from spectrail.chemometrics.figures import Figures, figures_of_merit
 from spectrail.chemometrics.folds import Folds
 from spectrail.chemometrics.predictor import Predictor
 from spectrail.chemometrics.schemes import scheme_folds
@@ -46,9 +46,9 @@ class Permutation:
 class InternalExternal:
     internal_rmsecv: dict[str, float]
     """For each source, the nested error among the other sources."""
-    external: dict[str, Accuracy]
+    external: dict[str, Figures]
     """For each source, the accuracy of a model that saw neither it nor its groups."""
-    pooled: Accuracy
+    pooled: Figures
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -213,9 +213,9 @@ def internal_external(
             chosen = rest.select(folds)
             internal[name] = root_mean_square(chosen.predicted - rest.y[folds.rows])
             predicted[out] = Predictor.fit(chosen.members, rest.X, rest.y).predict(study.X[out])
-            external[name] = accuracy(predicted[out], study.y[out])
+            external[name] = figures_of_merit(predicted[out], study.y[out])
             tick(len(external) / len(names))
-    pooled = accuracy(predicted, study.y)
+    pooled = figures_of_merit(predicted, study.y)
     return InternalExternal(internal_rmsecv=internal, external=external, pooled=pooled)
 
 
@@ -250,7 +250,7 @@ def compare(
     baseline = predictions[0] - references
     rows: list[Contender] = []
     for study, predicted in zip(studies, predictions, strict=True):
-        figures = accuracy(predicted, references)
+        figures = figures_of_merit(predicted, references)
         low, high = _paired_interval(predicted - references, baseline, tested)
         verdict = "better" if high < 0 else "worse" if low > 0 else "unclear"
         rows.append(

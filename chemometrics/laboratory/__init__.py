@@ -1,0 +1,1 @@
+"""The arithmetic of reference methods: peaks, glycans and stability."""

@@ -38,7 +38,7 @@ def axis_title(unit: str | None, technique: str | None = None) -> str:
     return title.replace("Wavenumber", "Raman shift") if technique == "raman" else title
 
 
-def _text(text: object) -> str:
+def escaped(text: object) -> str:
     # Plotly reads tags in any label.
     return escape(str(text), quote=False)
 
@@ -59,7 +59,7 @@ def _take(values: Values, positions: Values) -> Any:
     if isinstance(values, np.ndarray) and values.dtype.kind in "fiu":
         return values[positions]
     taken = (values[at] for at in positions)
-    return [_text(value) if isinstance(value, str) else value for value in taken]
+    return [escaped(value) if isinstance(value, str) else value for value in taken]
 
 
 class Figure:
@@ -85,11 +85,11 @@ class Figure:
         self.traces: list[dict[str, Any]] = []
         self.layout: dict[str, Any] = {"shapes": [], **layout}
         for name, text in (("xaxis", x), ("yaxis", y)):
-            self.layout[name] = {"title": {"text": _text(text)}, **layout.get(name, {})}
+            self.layout[name] = {"title": {"text": escaped(text)}, **layout.get(name, {})}
 
     def trace(self, name: str | None = None, **trace: Any) -> Self:
         """Add any Plotly trace. Only its name is escaped."""
-        self.traces.append({"name": _text(name or ""), "showlegend": bool(name), **trace})
+        self.traces.append({"name": escaped(name or ""), "showlegend": bool(name), **trace})
         return self
 
     def line(
@@ -114,7 +114,7 @@ class Figure:
             x=_take(x, kept),
             y=_take(y, kept),
             line={"color": colour or self._colour(), "dash": dash, "width": width},
-            text=_text(label or name or ""),
+            text=escaped(label or name or ""),
             hoverinfo="x+y+text",
             meta={"link": link},
             **trace,
@@ -203,7 +203,7 @@ class Figure:
     ) -> Self:
         """Add a dashed line across the plot, at a value of one axis."""
         across = "x" if axis == "y" else "y"
-        label = {"text": _text(name or ""), "font": {"size": 11, "color": colour}, "textangle": 0}
+        label = {"text": escaped(name or ""), "font": {"size": 11, "color": colour}, "textangle": 0}
         place = {"yanchor": "bottom"} if axis == "y" else {"xanchor": "left", "yanchor": "top"}
         shape = {
             "type": "line",

@@ -7,6 +7,7 @@ A subject adds `api/pages/<subject>.py`, named in `site.SUBJECTS`, with any of:
   subjects give for one kind all appear.
 - `router`: its own pages, under `/app/`. Each route takes a role, as in `api/routes`.
 - `NAVIGATION`: (label, path) pairs for the side bar.
+- `DISPLAYS`: a type of result -> a function that yields its panels in a notebook.
 
     def _panels(workspace: Workspace, record: PeakTable) -> Iterator[Panel]:
         yield Figures({"Peaks": len(peaks), "Result": Badge("passed")})

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Annotated, Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from fastapi import Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -13,13 +13,13 @@ from spectrail.kg.ledger import END
 from spectrail.kg.people import ROLES
 from spectrail.workflows.session import Session
 
-__all__ = ["Position", "address", "by_script", "page", "path", "see"]
+__all__ = ["Position", "address", "attachment", "by_script", "page", "path", "see"]
 
 # A place in the ledger, from which a list goes on.
 Position = Annotated[int | None, Query(ge=1, le=2**60)]
 
 
-def path(start: str, **query: object) -> str:
+def path(start: str, /, **query: object) -> str:
     given = {name: value for name, value in query.items() if value is not None}
     return f"{start}?{urlencode(given, doseq=True)}" if given else start
 
@@ -77,3 +77,8 @@ def see(request: Request, location: str) -> Response:
     if by_script(request):
         return Response(status_code=204, headers={"Location": location})
     return RedirectResponse(location, 303)
+
+
+def attachment(name: str, content: bytes | str, media_type: str) -> Response:
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
+    return Response(content, media_type=media_type, headers=headers)

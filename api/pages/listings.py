@@ -9,9 +9,10 @@ from spectrail.api.pages.rendering import name_of, words
 from spectrail.kg.derived import CalibrationSet, GateReport, Model, Prediction
 from spectrail.kg.facts import Attribute, Edge, File, Reference, Spectrum
 from spectrail.kg.governance import Alarm, Event, Protocol, Transition, Trigger, Validation
-from spectrail.kg.record import Key, Record, Value, marked_fields
+from spectrail.kg.record import KINDS, Key, Record, Value, marked_fields
 from spectrail.workflows.analytes import as_reported
 from spectrail.workflows.cards import Cards
+from spectrail.workflows.history import Step
 from spectrail.workflows.session import Session
 from spectrail.workflows.states import model_state
 from spectrail.workflows.views.paging import PAGE_ROWS, page_of, record_type_of
@@ -19,6 +20,7 @@ from spectrail.workflows.views.paging import PAGE_ROWS, page_of, record_type_of
 Row = dict[str, object]
 
 _PLURALS = {"spectrum": "spectra", "batch": "batches", "analysis": "analyses"}
+_PRIVATE = tuple(f"{kind}:" for kind, record_type in KINDS.items() if record_type.private)
 _OWN_COLUMNS = 4
 _ID_CHARACTERS = 8
 
@@ -170,3 +172,20 @@ def listing(
         links.append(Link("Older", path(start, about=about, before=found.older)))
     title = plural(kind).capitalize() if title is None else title
     return table_of(workspace, title, found.records, row, links=links, empty=empty)
+
+
+def trail(title: str, steps: Sequence[Step], links: Sequence[Link] = ()) -> Table:
+    rows = [
+        (
+            step.entry,
+            step.at,
+            step.by,
+            step.record if step.record.startswith(_PRIVATE) else Link(step.record, step.iri),
+            step.action,
+            step.detail,
+            step.reason,
+        )
+        for step in steps
+    ]
+    columns = ["Entry", "When", "Who", "Record", "Action", "Detail", "Reason"]
+    return Table(title, columns, rows, links=links)

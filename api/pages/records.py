@@ -13,8 +13,10 @@ from spectrail.api.pages.rendering import name_of, words
 from spectrail.errors import NotFoundError
 from spectrail.kg.derived import Model, Prediction
 from spectrail.kg.facts import Reference, Spectrum
+from spectrail.kg.governance import Monitor, Validation
 from spectrail.kg.record import Record, id_of, label_of
 from spectrail.workflows.analytes import as_reported
+from spectrail.workflows.replaying import REPLAYS
 from spectrail.workflows.showing import fields_of, find_record
 from spectrail.workflows.states import model_state
 from spectrail.workflows.views.paging import kinds_present, linked_kinds, record_type_of
@@ -50,7 +52,11 @@ def record_page(request: Request, workspace: Workspace, name: str) -> Response:
         Link("History", path("/app/audit", id=iri)),
     ]
     if isinstance(record, Model):
-        actions.insert(0, Link("Report", path("/app/report", model=record.label)))
+        monitor = records.ever_linking(record.key, Monitor)[0]
+        report = Link("Report", path("/app/report", model=record.label))
+        actions[:0] = [report, Link("Monitoring", monitor.key)]
+    elif isinstance(record, Validation):
+        actions.insert(0, Link("Model", record.model))
     return page(
         request,
         workspace,
@@ -95,7 +101,7 @@ def _common(workspace: Workspace, record: Record, *, folded: bool) -> Iterator[P
     if versions[1:]:
         fields["Versions" if record.versioned else "Revisions"] = versions[::-1]
     stored = {"facts": Facts("", fields), "record": record, "iri": records.iri(record.key)}
-    yield Part("stored.html", {**stored, "folded": folded})
+    yield Part("stored.html", {**stored, "folded": folded, "replays": type(record) in REPLAYS})
     if kinds := linked_kinds(records, record.key):
         yield Heading("Records that refer to it")
         for kind in kinds:

@@ -17,7 +17,7 @@ from zoneinfo import ZoneInfo
 import jinja2
 from markupsafe import Markup, escape
 
-from spectrail.api.pages.panels import MAX_ROWS, Amount, Badge, Code, Link
+from spectrail.api.pages.panels import MAX_ROWS, Amount, Badge, Code, Link, Panels
 from spectrail.kg.record import KEY, KINDS, Key, kind_of, split_key
 from spectrail.workflows.session import Session
 
@@ -107,9 +107,9 @@ class Renderer:
         defaults = {"may": lambda role: False, "as_of": self._as_of}
         return _templates().get_template(template).render(shared | defaults | values)
 
-    def document(self, title: str, template: str = "document.html", **values: Any) -> str:
+    def document(self, title: str, panels: Panels, style: str = "") -> str:
         """Return one file that holds its own style and scripts."""
-        body = self.render(template, title=title, **values)
+        body = self.render("document.html", title=title, panels=panels)
         files = [plotly_script(), STATIC / "plots.js"] if 'class="plot"' in body else []
         scripts = [file.read_text(encoding="utf-8") for file in [*files, STATIC / "embedded.js"]]
         hashes = (b64encode(sha256(script.encode()).digest()).decode() for script in scripts)
@@ -118,6 +118,7 @@ class Renderer:
             "standalone.html",
             title=title,
             body=Markup(body),
+            look=style,
             style=Markup((STATIC / "workbench.css").read_text(encoding="utf-8")),
             scripts=map(Markup, scripts),
             policy=f"{DOCUMENT_POLICY}; script-src {allowed}",
@@ -171,10 +172,12 @@ class Renderer:
     def _text(self, text: str) -> Markup:
         if self._base and text.startswith(self._base) and (key := key_in(self._base, text)):
             return self.show(Link(name_of(key), key))
-        return self.show(Code(text)) if _is_hash(text) else escape(text)
+        return (
+            Markup('<code class="hash">{}</code>').format(text) if _is_hash(text) else escape(text)
+        )
 
     def _several(self, values: list[Any] | tuple[Any, ...]) -> Markup:
-        gap = " " if isinstance(values[0], Badge) else ", "
+        gap = " " if isinstance(values[-1], Badge) else ", "
         shown = Markup(gap).join(map(self.show, values[:MAX_ITEMS]))
         rest = len(values) - MAX_ITEMS
         return shown + f" and {rest:,} more" if rest > 0 else shown

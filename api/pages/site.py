@@ -3,6 +3,7 @@
 from collections import defaultdict
 from importlib import import_module
 from importlib.util import find_spec
+from types import ModuleType
 
 from fastapi import FastAPI
 
@@ -33,12 +34,16 @@ SUBJECTS = (
 )
 
 
+def subjects() -> list[ModuleType]:
+    names = (f"{__package__}.{subject}" for subject in SUBJECTS)
+    return [import_module(name) for name in names if find_spec(name)]
+
+
 def add_pages(app: FastAPI) -> None:
     state = app.state
     state.jobs, state.invitations = Jobs(), {}
     state.navigation, state.panels = [], defaultdict(list)
-    names = (f"{__package__}.{subject}" for subject in SUBJECTS)
-    for subject in map(import_module, filter(find_spec, names)):
+    for subject in subjects():
         if router := getattr(subject, "router", None):
             app.include_router(router, include_in_schema=False)
         state.navigation += getattr(subject, "NAVIGATION", ())

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 
 from spectrail.api.guard import Analyst, Reader, Viewer
+from spectrail.api.pages.console import ontology_page
 from spectrail.api.pages.records import list_page, record_page
 from spectrail.api.responses import json_response, not_acceptable, preferred, wants_page
 from spectrail.kg.vocabulary import ontology_text
@@ -68,7 +69,9 @@ def find(request: Request, workspace: Reader, id: str) -> Response:
 
 
 @router.get("/ontology", response_class=Response, responses={200: {"content": {"text/turtle": {}}}})
-def ontology(workspace: Viewer) -> Response:
+def ontology(request: Request, workspace: Viewer) -> Response:
+    if wants_page(request):
+        return ontology_page(request, workspace)
     return Response(ontology_text(), media_type="text/turtle")
 
 

@@ -52,20 +52,20 @@ async function send(form, button, status) {
     if (error) throw new Error(error);
   }
   if (onward) location.assign(onward);
-  else showAnswer(await response.text(), button?.dataset.into ?? "main");
+  else {
+    const into = button?.dataset.into;
+    // Once a preview's choices are on the page, only its outcome changes, and the focus stays.
+    const part = into && document.querySelector(`${into} #outcome`) ? "#outcome" : into;
+    showAnswer(await response.text(), part ?? "main");
+  }
 }
 
-document.addEventListener("submit", async (event) => {
-  const form = event.target;
-  if (form.getAttribute("method") !== "post") return;
-  event.preventDefault();
-  if (form.ariaBusy) return;
-  form.ariaBusy = "true";
+async function submit(form, button) {
   form.querySelector(".refusal")?.remove();
   const status = element("p", { className: "progress", role: "status" }, element("progress"), element("span"));
   form.append(status);
   try {
-    await send(form, event.submitter, status);
+    await send(form, button, status);
   } catch (error) {
     const text = error instanceof TypeError ? "The server did not answer. Try again." : error.message;
     const refusal = element("p", { className: "notice bad refusal", role: "alert" }, text);
@@ -73,16 +73,30 @@ document.addEventListener("submit", async (event) => {
     refusal.scrollIntoView({ block: "nearest" });
   } finally {
     status.remove();
-    form.ariaBusy = null;
   }
+}
+
+// A form's previews and its one write take turns. A second click on a write is dropped.
+const turns = new WeakMap();
+
+document.addEventListener("submit", async (event) => {
+  const { target: form, submitter } = event;
+  if (form.getAttribute("method") !== "post") return;
+  event.preventDefault();
+  const writes = !submitter?.dataset.into;
+  if (form.ariaBusy) return;
+  if (writes) form.ariaBusy = "true";
+  const turn = Promise.resolve(turns.get(form)).then(() => submit(form, submitter));
+  turns.set(form, turn);
+  await turn;
+  if (writes) form.ariaBusy = null;
 });
 
 document.addEventListener("change", ({ target }) => {
   const preview = target.form?.querySelector("[data-into]");
-  if (preview && target.type === "file") {
-    document.querySelector(preview.dataset.into).replaceChildren();
-    target.form.requestSubmit(preview);
-  }
+  if (!preview) return;
+  if ("resets" in target.dataset) document.querySelector(preview.dataset.into).replaceChildren();
+  if (target.form.checkValidity()) target.form.requestSubmit(preview);
 });
 
 document.addEventListener("click", ({ target }) => {

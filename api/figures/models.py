@@ -1,0 +1,108 @@
+"""Plots of how well a model predicts, and of where spectra lie in it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from spectrail.api.figures.figure import BLUE, GREY, ORANGE, RED, Figure
+from spectrail.workflows.models import ModelSummary
+from spectrail.workflows.views.calibration import Cloud
+
+MOST_BARS = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Pairs:
+    """Predictions beside their references."""
+
+    unit: str
+    reference: Sequence[float]
+    predicted: Sequence[float]
+    groups: Sequence[str]
+    ids: Sequence[str]
+    iris: Sequence[str] | None
+
+
+def predicted_against_reference(pairs: Pairs, note: str) -> Figure:
+    unit, both = pairs.unit, [*pairs.reference, *pairs.predicted]
+    figure = Figure(
+        "Predicted against reference", f"Reference ({unit})", f"Predicted ({unit})", note=note
+    )
+    ends = [min(both), max(both)]
+    figure.line(ends, ends, colour=GREY, width=1)
+    return figure.groups(
+        pairs.reference, pairs.predicted, pairs.groups, labels=pairs.ids, links=pairs.iris
+    )
+
+
+def residuals(pairs: Pairs) -> Figure:
+    unit = pairs.unit
+    figure = Figure(
+        "Residuals over the range", f"Reference ({unit})", f"Predicted − reference ({unit})"
+    )
+    errors = [p - r for p, r in zip(pairs.predicted, pairs.reference, strict=True)]
+    figure.groups(pairs.reference, errors, pairs.groups, labels=pairs.ids, links=pairs.iris)
+    return figure.limit(0, colour=GREY)
+
+
+def error_by_components(curve: Sequence[float], chosen: int | None, unit: str) -> Figure:
+    note = (
+        "Each point has a fixed number of components; the headline RMSECV also pays for choosing."
+    )
+    figure = Figure(
+        "Error against components",
+        "Components",
+        f"RMSECV ({unit})",
+        note=note,
+        xaxis={"dtick": 1 + len(curve) // 12},
+        yaxis={"rangemode": "tozero"},
+    )
+    counts = list(range(1, len(curve) + 1))
+    figure.points(counts, curve, mode="lines+markers")
+    return figure.limit(chosen, "chosen", axis="x", colour=GREY) if chosen else figure
+
+
+def error_by(claim: str, errors: Mapping[str, float], pooled: float, y: str) -> Figure:
+    names = list(errors)
+    note = None
+    if len(names) > MOST_BARS:
+        names = sorted(names, key=lambda name: -errors[name])[:MOST_BARS]
+        note = f"The worst {MOST_BARS} of {len(errors):,}."
+    figure = Figure(f"Error by {claim}", claim.capitalize(), y, note=note)
+    return figure.bars(names, [errors[name] for name in names]).limit(pooled, "pooled")
+
+
+def random_beside_grouped(model: ModelSummary, claim: str) -> Figure:
+    note = f"Random folds let a {claim}'s siblings train the model that tests them."
+    figure = Figure("Random beside grouped error", "", f"RMSE ({model.unit_symbol})", note=note)
+    errors = [model.rmsec, model.rmsecv_random, model.rmsecv]
+    return figure.bars(
+        ["Training rows", "Random folds", f"A new {claim}"],
+        errors,
+        colour=[GREY, GREY, BLUE],
+        text=[f"{error:.3g}" for error in errors],
+        width=0.55,
+    )
+
+
+def influence(cloud: Cloud, t2_limit: float, q_limit: float) -> Figure:
+    note = "The training rows. The limits come from held-out groups, so they lie wide of these."
+    figure = Figure("Influence", "Hotelling's T²", "Q (squared residual)", note=note)
+    block, found = cloud.block, cloud.estimates
+    figure.groups(found.t2, found.q, block.groups, labels=block.ids, links=block.iris)
+    return figure.limit(q_limit, "Q limit").limit(t2_limit, "T² limit", axis="x")
+
+
+def latent_scores(cloud: Cloud, scores: Sequence[float], suspect: bool) -> Figure:
+    block, found = cloud.block, cloud.estimates
+    note = "Scores: " + ", ".join(f"{score:.4g}" for score in scores)
+    second = len(scores) > 1
+    figure = Figure("Latent scores", "Score 1", "Score 2" if second else "", note=note)
+    x = found.scores[:, 0]
+    y = found.scores[:, 1] if second else [0.0] * len(x)
+    figure.points(x, y, "Calibration", colour=GREY, size=5, labels=block.ids, links=block.iris)
+    own = [scores[1] if second else 0.0]
+    marker = {"opacity": 1, "line": {"color": "#1c2630", "width": 1}}
+    colour = RED if suspect else ORANGE
+    return figure.points(
+        scores[:1], own, "This spectrum", colour=colour, symbol="diamond", size=12, marker=marker
+    )

@@ -1,0 +1,132 @@
+"""Plots of spectra."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from spectrail.api.figures.figure import (
+    BLUE,
+    COLOURS,
+    GREY,
+    MAX_LEGEND,
+    Figure,
+    Values,
+    axis_title,
+    escaped,
+)
+from spectrail.workflows.views.calibration import Envelope
+from spectrail.workflows.views.spectra import Block, Components, evenly
+
+MOST_LINES = 100
+POINTS_A_LINE = 700
+SIGNAL = "Signal (as recorded)"
+TREATED = "Preprocessed signal (a.u.)"
+
+_VIRIDIS = ("#440154", "#3b528b", "#21918c", "#5ec962", "#e5d419")
+
+
+def over_axis(
+    title: str, axis: Values, x: str, y: str, note: str | None = None
+) -> tuple[Figure, Values]:
+    """Return a figure and its x values. An average's axes lie end to end, so they are numbered."""
+    if (np.diff(axis) > 0).all():
+        return Figure(title, x, y, note=note), np.asarray(axis)
+    return Figure(title, "Channel (the members end to end)", y, note=note), np.arange(len(axis))
+
+
+def against_envelope(
+    title: str, axis: Values, values: Values, envelope: Envelope | None, x: str, y: str, note: str
+) -> Figure:
+    figure, along = over_axis(title, axis, x, y, note)
+    if envelope:
+        same = len(envelope.axis) == len(axis) and np.array_equal(envelope.axis, axis)
+        figure.band(along if same else envelope.axis, envelope.low, envelope.high, "Calibration")
+    return figure.line(
+        along, np.array(values, dtype=float), "This spectrum", colour=BLUE, width=1.3
+    )
+
+
+def _lines(block: Block, title: str) -> tuple[Figure, list[int]]:
+    rows = evenly(range(len(block.ids)), MOST_LINES)
+    note = f"{len(rows):,} of {block.total:,} spectra." if len(rows) < block.total else None
+    return Figure(title, axis_title(block.axis_unit, block.technique), SIGNAL, note=note), rows
+
+
+def _draw(figure: Figure, block: Block, row: int, colour: str, **line: Any) -> None:
+    figure.line(
+        block.axis,
+        block.values[row],
+        colour=colour,
+        width=0.9,
+        label=block.ids[row],
+        link=block.iris[row] if block.iris else None,
+        most=POINTS_A_LINE if len(block.ids) > 1 else len(block.axis),
+        **line,
+    )
+
+
+def by_group(block: Block) -> Figure:
+    names = sorted(set(block.groups))
+    title = f"Spectra by {block.grouped_by}" if names[1:] else "Spectra"
+    figure, rows = _lines(block, title if block.ids[1:] else "Spectrum")
+    unnamed = set(names) if 1 < len(names) <= MAX_LEGEND else set()
+    for row in sorted(rows, key=block.groups.__getitem__):
+        group = block.groups[row]
+        number = names.index(group)
+        name = group if group in unnamed else None
+        unnamed.discard(group)
+        # Past the palette's end, a dotted line tells two groups of one colour apart.
+        dash = "dot" if len(COLOURS) <= number and len(names) <= MAX_LEGEND else "solid"
+        colour = COLOURS[number % len(COLOURS)]
+        _draw(figure, block, row, colour, name=name, dash=dash, legendgroup=str(number))
+    return figure
+
+
+def _scale(references: Sequence[float | None], title: str) -> dict[str, Any]:
+    known = [value for value in references if value is not None]
+    return {
+        "colorscale": [[at / (len(_VIRIDIS) - 1), colour] for at, colour in enumerate(_VIRIDIS)],
+        "cmin": min(known),
+        "cmax": max(known),
+        "showscale": True,
+        "colorbar": {
+            "title": {"text": escaped(title), "side": "right"},
+            "thickness": 10,
+            "outlinewidth": 0,
+        },
+    }
+
+
+def _shade(share: float) -> str:
+    stops = np.array([list(bytes.fromhex(colour[1:])) for colour in _VIRIDIS])
+    places = np.linspace(0, 1, len(stops))
+    return "#" + bytes(round(np.interp(share, places, part)) for part in stops.T).hex()
+
+
+def by_reference(block: Block, references: Sequence[float | None], title: str) -> Figure:
+    figure, rows = _lines(block, "Spectra by reference")
+    scale = _scale(references, title)
+    low, span = scale["cmin"], scale["cmax"] - scale["cmin"] or 1.0
+    for row in rows:
+        value = references[row]
+        _draw(figure, block, row, GREY if value is None else _shade((value - low) / span))
+    return figure.trace(x=[None], y=[None], mode="markers", marker={**scale, "color": [low]})
+
+
+def scores(
+    block: Block, found: Components, references: Sequence[float | None] = (), title: str = ""
+) -> Figure:
+    """Plot the first two principal components, by group or else by reference."""
+    axes = [f"PC {n} ({share:.1%} of variance)" for n, share in enumerate(found.explained, 1)]
+    by = "reference" if references else block.grouped_by
+    heading = f"PCA scores by {by}" if references or len(set(block.groups)) > 1 else "PCA scores"
+    figure = Figure(heading, *axes, note=f"After {found.preprocess}.")
+    x, y = found.scores.T
+    ids, iris, groups = (
+        [column[row] for row in found.rows] for column in (block.ids, block.iris, block.groups)
+    )
+    if not references:
+        return figure.groups(x, y, groups, labels=ids, links=iris)
+    marker = {**_scale(references, title), "color": [references[row] for row in found.rows]}
+    return figure.points(x, y, labels=ids, links=iris, marker=marker)

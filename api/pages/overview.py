@@ -1,0 +1,114 @@
+"""The first page: what is in use, and what is waiting."""
+
+from collections.abc import Iterator
+
+from fastapi import APIRouter, Request, Response
+
+from spectrail.api.guard import Reader
+from spectrail.api.pages.frame import page, path
+from spectrail.api.pages.listings import linked, listing
+from spectrail.api.pages.panels import Amount, Badge, Figures, Link, Panel, Part, Table
+from spectrail.api.pages.rendering import words
+from spectrail.kg.derived import CalibrationSet, Model
+from spectrail.kg.facts import Batch, Spectrum
+from spectrail.kg.record import Record, make_key
+from spectrail.workflows.session import Session
+from spectrail.workflows.views.overview import (
+    LOOKED_BACK,
+    ModelNow,
+    models_now,
+    references_awaited,
+)
+
+router = APIRouter()
+
+NAVIGATION = [("Overview", "/")]
+
+BRIEF_ROWS = 8
+MOST_MODELS = 20
+
+
+def state_badges(now: ModelNow) -> list[Badge]:
+    due = [Badge("revalidation due", "warn")] if now.standing.open_alarms else []
+    return [Badge(now.standing.state), *due]
+
+
+def _models(models: list[ModelNow]) -> Table:
+    in_use_first = sorted(models, key=lambda now: now.standing.state != "approved")
+    rows = [
+        (
+            linked(now.model.key),
+            state_badges(now),
+            now.model.analyte,
+            Amount(now.model.rmsecv, now.model.unit),
+            words(now.model.group_by),
+            now.latest and Link(Amount(now.latest.value, now.model.unit), now.latest.key),
+            now.latest and now.latest.at,
+        )
+        for now in in_use_first[:MOST_MODELS]
+    ]
+    columns = ["Model", "State", "Analyte", "RMSECV", "For a new", "Last estimate", "Predicted"]
+    links = [Link("All models", "/app/models")]
+    return Table("Models", columns, rows, links=links, empty="Every model is retired.")
+
+
+def _panels(workspace: Session) -> Iterator[Panel]:
+    records = workspace.records
+    models = models_now(records)
+    if not models and not records.page(Model, limit=1):
+        has: dict[str, type[Record]] = {"spectra": Spectrum, "set": CalibrationSet}
+        yield Part("start.html", {n: bool(records.page(k, limit=1)) for n, k in has.items()})
+        return
+    awaited = references_awaited(records)
+    validated = [now for now in models if now.standing.state == "validated"]
+    alarms = sorted((a for now in models for a in now.standing.open_alarms), key=lambda a: a.at)
+    yield Figures(
+        {
+            "Approved models": sum(now.standing.state == "approved" for now in models),
+            "Open alarms": len(alarms),
+            "Approvals awaited": len(validated),
+            "References awaited": sum(group.samples for group in awaited),
+        }
+    )
+    yield _models(models)
+    yield Table(
+        "Open alarms",
+        ["Model", "Alarm", "Raised"],
+        [(linked(a.model), Link(a.message, a.key), a.at) for a in alarms[::-1][:BRIEF_ROWS]],
+        empty="No model is due for revalidation.",
+        links=[Link("All alarms", "/records/alarm")],
+    )
+    yield Table(
+        "Approvals awaited",
+        ["Model", "Author", "Validated"],
+        [
+            (linked(now.model.key), now.model.by, Link(last.at, last.key))
+            for now in validated
+            for last in now.standing.validations[-1:]
+        ],
+        empty="No validated model is waiting for a signature.",
+        wide=False,
+    )
+    yield Table(
+        "References awaited",
+        ["Batch", "Analyte", "Samples", "Latest"],
+        [
+            (
+                linked(group.batch and make_key(Batch.kind, group.batch)),
+                group.analyte,
+                group.samples,
+                Link(group.latest.at, group.latest.key),
+            )
+            for group in awaited[:BRIEF_ROWS]
+        ],
+        empty="No predicted sample lacks its reference.",
+        note=f"Among the last {LOOKED_BACK} predictions.",
+        links=[Link("Query them all", path("/app/sparql", name="awaiting-reference"))],
+        wide=False,
+    )
+    yield listing(workspace, "prediction", limit=BRIEF_ROWS, title="Latest predictions")
+
+
+@router.get("/")
+def overview(request: Request, workspace: Reader) -> Response:
+    return page(request, workspace, "Overview", _panels(workspace))

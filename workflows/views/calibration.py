@@ -1,0 +1,55 @@
+"""Where a model's own spectra lie, and where one prediction lies among them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectrail.chemometrics import Estimates
+from spectrail.kg.derived import Model
+from spectrail.kg.facts import Spectrum
+from spectrail.workflows.models import load_model, spectra_behind
+from spectrail.workflows.session import Session
+from spectrail.workflows.views.spectra import Block, block_of, evenly
+
+MOST_ROWS = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Envelope:
+    """The least and greatest value of each channel."""
+
+    axis: NDArray[np.float64]
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, axis: NDArray[np.float64], rows: NDArray[np.float64]) -> "Envelope":
+        return cls(axis, np.fmin.reduce(rows), np.fmax.reduce(rows))
+
+
+@dataclass(frozen=True, slots=True)
+class Cloud:
+    block: Block
+    estimates: Estimates
+    raw: Envelope
+    preprocessed: Envelope
+    transferred: bool  # the spectra are those of the model that it was transferred from
+
+
+def calibration_cloud(workspace: Session, model: Model) -> Cloud:
+    records, first = workspace.records, model
+    while first.parent:
+        first = records.get(first.parent, Model)
+    keys, locked = spectra_behind(records, first), load_model(workspace, first)
+    spectra = [records.get(key, Spectrum) for key in evenly(keys, MOST_ROWS)]
+    block = block_of(records, spectra, len(keys))
+    values = np.array(block.values)
+    found = locked.predict(values, block.axis)
+    return Cloud(
+        block,
+        found,
+        Envelope.of(block.axis, values),
+        Envelope.of(locked.output_axis, found.preprocessed),
+        transferred=first is not model,
+    )

@@ -1,0 +1,107 @@
+"""A thinned block of spectra to look at, and its principal components."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectrail import chemometrics
+from spectrail.errors import InputError
+from spectrail.kg.derived import CalibrationSet
+from spectrail.kg.facts import Quantity, Sample, Spectrum
+from spectrail.kg.lineage import Lineage
+from spectrail.kg.record import Key, id_of, kind_of
+from spectrail.kg.records import Records
+from spectrail.kg.units import convert, convertible
+from spectrail.workflows.views.paging import children
+
+T = TypeVar("T")
+
+MOST_SPECTRA = 400
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Block:
+    """Spectra on one axis. `total` counts those that they were taken from."""
+
+    axis: NDArray[np.float64]
+    axis_unit: str | None
+    technique: str | None
+    values: Sequence[NDArray[np.float64]]
+    ids: list[str]
+    iris: list[str]
+    groups: list[str]
+    grouped_by: str
+    total: int
+
+
+@dataclass(frozen=True, slots=True)
+class Components:
+    preprocess: str
+    rows: list[int]  # the block's spectra that are finite and not flat
+    scores: NDArray[np.float64]
+    explained: list[float]
+
+
+def evenly(items: Sequence[T], most: int) -> list[T]:
+    if len(items) <= most:
+        return list(items)
+    return [items[at] for at in np.linspace(0, len(items) - 1, most).round().astype(int)]
+
+
+def block_of(records: Records, spectra: Sequence[Spectrum], total: int | None = None) -> Block:
+    """Read the spectra that lie on the commonest axis among these."""
+    axis = Counter(spectrum.axis for spectrum in spectra).most_common(1)[0][0]
+    kept, lineage = [s for s in spectra if s.axis == axis], Lineage(records)
+    grouped_by, groups = "batch", [lineage.batch(spectrum.sample) for spectrum in kept]
+    instruments = [spectrum.instrument and id_of(spectrum.instrument) for spectrum in kept]
+    if len(set(groups)) == 1 and len(set(instruments)) > 1:
+        grouped_by, groups = "instrument", instruments
+    return Block(
+        axis=records.array(axis),
+        axis_unit=kept[0].axis_unit,
+        technique=kept[0].technique,
+        values=[records.array(spectrum.values) for spectrum in kept],
+        ids=[spectrum.id for spectrum in kept],
+        iris=[records.iri(spectrum.key) for spectrum in kept],
+        groups=[group or f"no {grouped_by}" for group in groups],
+        grouped_by=grouped_by,
+        total=total or len(spectra),
+    )
+
+
+def set_block(records: Records, record: CalibrationSet) -> tuple[Block, list[float | None]]:
+    """Return a set's spectra, each with its reference in the set's unit."""
+    spectra = [records.get(key, Spectrum) for key in evenly(record.spectra, MOST_SPECTRA)]
+    known: dict[Key, float] = {}
+    for key in record.references:
+        assay = records.get(key, Quantity)
+        if assay.value is not None and convertible(assay.unit, record.unit):
+            known[assay.material] = convert(assay.value, assay.unit or "", record.unit or "")
+    references = {spectrum.id: known.get(spectrum.sample) for spectrum in spectra}
+    block = block_of(records, spectra, len(record.spectra))
+    return block, [references[id] for id in block.ids]
+
+
+def latest_of(records: Records, subject: Key, most: int = MOST_SPECTRA) -> list[Spectrum]:
+    """Return the latest spectra of an instrument, a sample, or a material's own samples."""
+    samples = [key for key in children(records, subject, most) if kind_of(key) == Sample.kind]
+    found = (s for key in (subject, *samples) for s in records.ever_linking(key, Spectrum, most))
+    return [spectrum for spectrum in found if records.in_force(spectrum)][-most:]
+
+
+def principal_components(block: Block) -> Components | None:
+    """Return the first two, after the default preprocessing, where the spectra have two."""
+    values = np.array(block.values)
+    finite = np.flatnonzero(np.isfinite(values).all(axis=1))
+    rows = finite[~chemometrics.is_flat(values[finite])] if len(finite) else finite
+    try:
+        found = chemometrics.explore(values[rows], block.axis, components=2)
+    except InputError:
+        return None
+    if len(found.explained) < 2:
+        return None
+    return Components(found.preprocess, rows.tolist(), np.array(found.scores), found.explained)

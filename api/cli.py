@@ -20,6 +20,7 @@ from spectrail.api.commands import (
     modelling,
     process,
     records,
+    report,
     start,
 )
 from spectrail.errors import CheckFailedError, InputError, SpectrailError, StorageError
@@ -44,6 +45,7 @@ for subject in (
     records,
     lifecycle,
     audit,
+    report,
     live,
     process,
     laboratory,

@@ -167,8 +167,6 @@ class FactReader:
                     yield self._statement(node, subject, predicate, value)
 
     def _statement(self, node: Node, subject: Key, predicate: str, value: Node) -> Statement:
-        if not isinstance(value, NamedNode | BlankNode | Literal):
-            raise self._refuse(node, "a quoted triple cannot be imported. Remove it.")
         target = None if isinstance(value, Literal) else self._key(value)
         if isinstance(value, BlankNode) and not target:
             raise self._refuse(node, f"its {predicate} is a blank node. Give that an IRI.")

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 import spectrail.kg.kinds  # noqa: F401
 from spectrail.errors import InputError, IntegrityError, NotFoundError, StorageError
-from spectrail.kg.facts import Origin, Sample, Spectrum
+from spectrail.kg.facts import Analyte, Origin, Spectrum
 from spectrail.kg.ledger import END, Entry, Ledger
 from spectrail.kg.phrases import suggest
 from spectrail.kg.record import KEY, KINDS, Key, R, Record, split_key
@@ -201,8 +201,11 @@ class Records:
     def resolve(self, name: str, kinds: Iterable[str] | None = None) -> Record:
         """Return the record that an IRI, `kind:id` or a bare id names; `@N` picks a revision."""
         found = self.candidates(name, [k for k in kinds or KINDS if not KINDS[k].private])
-        implied = {record.sample for record in found if isinstance(record, Spectrum)}
-        found = [r for r in found if not (isinstance(r, Sample) and r.key in implied)]
+        first = (self.history(Spectrum, r.id)[0] for r in found if isinstance(r, Spectrum))
+        implied = {spectrum.sample for spectrum in first}
+        found = [record for record in found if record.key not in implied]
+        # A model is often named after its analyte, and it is the model that people mean.
+        found = [record for record in found if not isinstance(record, Analyte)] or found
         if not found:
             raise NotFoundError(
                 f"Nothing here has the id {name!r}. Ids are case-sensitive; "

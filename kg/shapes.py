@@ -87,7 +87,12 @@ def _check_targets(graph: Graph, name: str) -> None:
             f"{name} has no shape with a target, so nothing would be checked. "
             "Add one, such as `sh:targetClass st:Spectrum`."
         )
+    classes = {node.value for node, _ in Graph(ontology()).pairs("rdfs:subClassOf")}
     for how, target in targets:
+        ours = how == "sh:targetClass" and target.value.startswith(PREFIXES["st"])
+        if ours and target.value not in classes:
+            hint = suggest(shorten(target.value), map(shorten, classes))
+            raise InputError(f"{name} targets {shorten(target.value)}, which is no class. {hint}")
         if how == "sh:targetClass" and target.value in _NEVER_IN_A_GATE:
             raise InputError(
                 f"{name} targets {shorten(target.value)}, so nothing would be checked: the gate "

@@ -5,14 +5,28 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from typing import Any
 
-from pyoxigraph import Quad, RdfFormat, parse
+from pyoxigraph import Quad, RdfFormat, Triple, parse
 
 from spectrail.errors import InputError, LimitError
+from spectrail.kg.sandbox import run_limited
 from spectrail.kg.terms import expand
 
 MAX_RDF_CHARACTERS = 200_000_000
 
+_READ_SECONDS = 120
+
 Node = Any  # a pyoxigraph term
+
+
+def read_untrusted(text: str, name: str) -> list[Quad]:
+    """Parse a user's file in a child process, since deep nesting crashes the parser."""
+    arguments: dict[str, object] = {"text": text, "name": name}
+    flat = run_limited(flatten, arguments, seconds=_READ_SECONDS, what=f"Reading {name}")
+    return list(parse(flat, RdfFormat.N_TRIPLES))
+
+
+def flatten(text: str, name: str) -> bytes:
+    return "".join(f"{quad} .\n" for quad in read_rdf(text, name)).encode()
 
 
 def read_rdf(text: str, name: str) -> list[Quad]:
@@ -24,10 +38,13 @@ def read_rdf(text: str, name: str) -> list[Quad]:
     if syntax not in (RdfFormat.JSON_LD, RdfFormat.RDF_XML, RdfFormat.N_QUADS, RdfFormat.TRIG):
         syntax = RdfFormat.TURTLE
     try:
-        quads = parse(text, syntax, base_iri="file:///")
-        return list(dict.fromkeys(Quad(q.subject, q.predicate, q.object) for q in quads))
+        parsed = parse(text, syntax, base_iri="file:///")
+        quads = list(dict.fromkeys(Quad(q.subject, q.predicate, q.object) for q in parsed))
     except SyntaxError as error:
         raise InputError(f"{name} is not valid {syntax.name}: {error}. Correct it.") from None
+    if any(isinstance(quad.object, Triple) for quad in quads):
+        raise InputError(f"{name} has a quoted triple, which is not read. Write plain triples.")
+    return quads
 
 
 class Graph:

@@ -12,7 +12,7 @@ from spectrail.kg.phrases import some
 from spectrail.kg.rdf_facts import FactReader
 from spectrail.kg.record import KINDS, Key, kind_of
 from spectrail.kg.records import spell_kind
-from spectrail.kg.turtle import read_rdf
+from spectrail.kg.turtle import read_untrusted
 from spectrail.readers import LineageRow, read_lineage, read_text
 from spectrail.workflows.importing import Imported, imported, notes_of
 from spectrail.workflows.intake import Intake, sources
@@ -104,7 +104,7 @@ def _namesakes(intake: Intake, rows: list[LineageRow], keys: list[Key], new: set
 def import_rdf(workspace: Session, file: PathLike) -> Imported:
     """Import materials, runs, instruments, lineage and reference values from an RDF file."""
     source, text = read_text(Path(file))
-    quads = read_rdf(text, source.name)
+    quads = read_untrusted(text, source.name)
     with workspace.writing() as writer:
         intake = Intake(writer)
         intake.begin(source)

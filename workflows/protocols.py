@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from spectrail.chemometrics.accuracy import Accuracy
+from spectrail.chemometrics.merit import Merit
 from spectrail.errors import InputError
 from spectrail.kg.governance import Criteria, Protocol
 from spectrail.kg.records import spell_kind
@@ -91,7 +91,7 @@ def _criteria(given: dict[str, Any]) -> Criteria:
     return criteria
 
 
-def judge_figures(criteria: Criteria, figures: Accuracy, flagged: float) -> list[Check]:
+def judge_figures(criteria: Criteria, figures: Merit, flagged: float) -> list[Check]:
     """Judge each criterion that is set. One that cannot be assessed fails."""
     found = {
         "RMSEP": (figures.rmsep, None, criteria.max_rmsep),

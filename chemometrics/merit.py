@@ -22,7 +22,7 @@ class RangePart:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Accuracy:
+class Merit:
     """Errors are predicted less reference, and intervals are at 95 %. None: too few data."""
 
     rows: int
@@ -47,13 +47,13 @@ class Accuracy:
     quantitation_limit: float | None
 
 
-def accuracy(
+def figures_of_merit(
     reference: Floats,
     predicted: Floats,
     samples: Sequence[str],
     groups: Sequence[str],
     occasions: Sequence[str],
-) -> Accuracy:
+) -> Merit:
     """Judge predictions of shape (rows,).
 
     Rows of one group are not independent, so intervals use cluster-robust (CR1) standard errors
@@ -75,7 +75,7 @@ def accuracy(
         line[:], line_intervals, deviation = _regress(design, predicted, clusters)
         noise = deviation / line[1] if line[1] and line[1] > 0 else None
     within = [f"{sample}\0{occasion}" for sample, occasion in zip(samples, occasions, strict=True)]
-    return Accuracy(
+    return Merit(
         rows=rows,
         samples=len(set(samples)),
         groups=len(set(groups)),

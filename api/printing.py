@@ -34,10 +34,11 @@ def print_gate(result: GateResult) -> None:
 
 def print_model(model: ModelSummary) -> None:
     unit = model.unit_symbol
+    parent = f"{relative(model.parent)} and " if model.parent else ""
     components = f", {model.components} components" if model.components else ""
     say(
         f"Model {model.name}@{model.version} ({model.status}): {model.analyte} in {unit}, from "
-        f"{model.rows:,} rows. {model.preprocess}; {model.method}{components}.",
+        f"{parent}{model.rows:,} rows. {model.preprocess}; {model.method}{components}.",
         "",
     )
     table(
@@ -50,6 +51,7 @@ def print_model(model: ModelSummary) -> None:
     )
     _print_errors(model)
     _print_search(model)
+    _print_transfer(model)
     say("", *model.notes)
     say(*[f"  {row}: {reason}" for row, reason in model.screened.items()][:_LATEST_SHOWN])
     if model.excluded:
@@ -88,6 +90,22 @@ def _print_search(model: ModelSummary) -> None:
     ]
     say("")
     table((f"best of {len(ranked)} recipes, and the default", "components", "not nested"), rows)
+
+
+def _print_transfer(model: ModelSummary) -> None:
+    if not (transfer := model.details.get("transfer")):
+        return
+    say("", f"Standards on {transfer['to']}: {shown(transfer['standards'])}.")
+    rows = [
+        (
+            tried["correction"],
+            tried["rmsd"],
+            "chosen" * (tried["correction"] == transfer["correction"]),
+        )
+        for tried in transfer["tried"]
+    ]
+    headers = ("correction", "held-out difference", "")
+    table(headers, [("none", transfer["rmsd_before"], ""), *rows])
 
 
 def print_methods(methods: Methods) -> None:

@@ -92,6 +92,8 @@ class Model(Derived, frozen=True, kw_only=True, tag="model"):
     set: Annotated[Key, Link("prov:wasDerivedFrom", "st:trainedOn")]
     parent: Annotated[Key | None, Link("prov:wasDerivedFrom", "st:transferredFrom")] = None
     standards: Annotated[tuple[Key, ...], Link("prov:wasDerivedFrom", "st:transferStandard")] = ()
+    transfer_method: str | None = None  # as asked for; None left the choice to cross-validation
+    correction: Annotated[str | None, Value("st:correction")] = None
     gate: Annotated[Key, Link("st:gateReport")]
     shapes: Annotated[tuple[Key, ...], Link("st:shapes")]
     excluded: Annotated[tuple[Key, ...], Link("st:excluded")] = ()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from spectrail.chemometrics import LockedModel, Settings
-from spectrail.errors import CheckFailedError, InputError
+from spectrail.errors import CheckFailedError
 from spectrail.kg.derived import CalibrationSet, Model, Prediction
 from spectrail.kg.facts import Spectrum
 from spectrail.kg.governance import Limit, Specification
@@ -23,6 +23,7 @@ from spectrail.workflows.predicting import estimate
 from spectrail.workflows.session import Session
 from spectrail.workflows.sets import draft_set
 from spectrail.workflows.training import admitted_rows, fit
+from spectrail.workflows.transferring import fit_transfer, pair_standards
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,10 +154,19 @@ def _limits(
 
 
 def refitted(workspace: Session, model: Model) -> LockedModel:
-    """Fit a model's recipe to its own rows as they now stand, gated like any other."""
+    """Fit a model's recipe to its own rows as they now stand, gated like any other.
+
+    A transferred model is its refitted parent, with the same correction fitted to its standards.
+    """
     records = workspace.records
     if model.parent:
-        raise InputError(f"{model.label} was transferred, and cannot be refitted.")
+        parent = records.get(model.parent, Model)
+        locked = refitted(workspace, parent)
+        standing = (
+            s for key in model.standards if not (s := records.latest(key, Spectrum)).withdrawn
+        )
+        standards = pair_standards(records, parent, locked, model.instruments[0], standing)
+        return fit_transfer(workspace, parent, locked, standards, model.correction).model
     old = records.get(model.set, CalibrationSet)
     kept = set(old.spectra) - set(model.excluded)
     spectra = [s for key in kept if not (s := records.latest(key, Spectrum)).withdrawn]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from spectrail.chemometrics import LockedModel
+from spectrail.chemometrics.steps import standardisation  # noqa: F401  Registers its steps.
 from spectrail.errors import IntegrityError
 from spectrail.kg.derived import CalibrationSet, Model, Parameters
 from spectrail.kg.record import Key, content_hash, id_of
@@ -44,6 +45,7 @@ class ModelSummary(Displayed):
     unit: str
     unit_symbol: str
     set: str
+    parent: str | None  # the model that it was transferred from
     rows: int
     dataset_hash: str
     model_hash: str
@@ -136,6 +138,7 @@ def model_summary(workspace: Session, model: Model) -> ModelSummary:
         unit=find_unit(model.unit).iri,
         unit_symbol=model.unit,
         set=records.iri(model.set),
+        parent=model.parent and records.iri(model.parent),
         rows=len(evidence.rows) - len(model.screened),
         dataset_hash=model.dataset_hash,
         model_hash=model.model_hash,

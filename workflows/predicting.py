@@ -192,7 +192,7 @@ def write_predictions(
                 model_status=now.state,
                 alarms=alarms,
                 unit=model.unit,
-                preprocessed=writer.put_array(results.preprocessed[at])
+                preprocessed=writer.put_array(results.preprocessed[at], pack=True)
                 if "value" in found
                 else None,
                 request=request,

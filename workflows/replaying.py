@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from spectrail.chemometrics import LockedModel, Settings
+from spectrail.chemometrics.arrays import Array
 from spectrail.errors import InputError
 from spectrail.kg.derived import CalibrationSet, DerivedReference, GateReport, Model, Prediction
 from spectrail.kg.facts import Analyte, Reference, Shapes, Spectrum
@@ -25,7 +26,13 @@ from spectrail.workflows.release import release_violations
 from spectrail.workflows.session import Session
 from spectrail.workflows.sets import Choice, chosen_spectra, draft_set
 from spectrail.workflows.showing import find_record
-from spectrail.workflows.training import Admitted, admitted_rows, as_trained, fit, screening_reasons
+from spectrail.workflows.training import admitted_rows, as_trained, fit, screening_reasons
+from spectrail.workflows.transferring import (
+    combined_errors,
+    fit_transfer,
+    pair_standards,
+    standards_hash,
+)
 from spectrail.workflows.validating import Assessment, assess
 
 # Another processor or BLAS rounds differently; anything larger is a real difference.
@@ -94,14 +101,34 @@ def _prediction(workspace: Session, record: Prediction) -> Comparisons:
         yield "preprocessed", records.array(record.preprocessed), results.preprocessed[0]
 
 
-def same_results(stored: LockedModel, now: LockedModel, data: Admitted) -> Comparisons:
-    before, after = (locked.predict(data.X, data.axis) for locked in (stored, now))
+def same_results(stored: LockedModel, now: LockedModel, X: Array, axis: Array) -> Comparisons:
+    before, after = (locked.predict(X, axis) for locked in (stored, now))
     for name in ("value", "low", "t2", "q"):
         yield f"{name} of each training row", getattr(before, name), getattr(after, name)
     yield "limits", (stored.t2_limit, stored.q_limit), (now.t2_limit, now.q_limit)
 
 
+def _transferred(workspace: Session, record: Model, parent: Model) -> Comparisons:
+    records = workspace.records
+    locked, spectra = (
+        read_model(records, parent),
+        [records.get(k, Spectrum) for k in record.standards],
+    )
+    standards = pair_standards(records, parent, locked, record.instruments[0], spectra)
+    yield "dataset_hash", record.dataset_hash, standards_hash(parent, standards)
+    found = fit_transfer(workspace, parent, locked, standards, record.transfer_method)
+    yield "correction", record.correction, found.correction
+    for name, error in combined_errors(parent, found).items():
+        yield name, getattr(record, name), error
+    new = [spectrum for standard in standards for spectrum in standard.new]
+    X = np.array([records.array(spectrum.values) for spectrum in new])
+    yield from same_results(read_model(records, record), found.model, X, records.array(new[0].axis))
+
+
 def _model(workspace: Session, record: Model) -> Comparisons:
+    if record.parent:
+        yield from _transferred(workspace, record, workspace.records.get(record.parent, Model))
+        return
     data = as_trained(workspace.records, record)
     grouping = data.grouping(record.group_by)
     yield "dataset_hash", record.dataset_hash, data.content_hash(grouping.labels)
@@ -109,7 +136,7 @@ def _model(workspace: Session, record: Model) -> Comparisons:
     for name in ("preprocess", "components", "rmsec", "rmsecv", "rmsecv_random"):
         yield name, getattr(record, name), getattr(fitted, name)
     yield "screened rows", record.screening_reasons, screening_reasons(data, fitted)
-    yield from same_results(read_model(workspace.records, record), fitted.model, data)
+    yield from same_results(read_model(workspace.records, record), fitted.model, data.X, data.axis)
 
 
 def _set(workspace: Session, record: CalibrationSet) -> Comparisons:

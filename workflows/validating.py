@@ -7,7 +7,7 @@ from datetime import datetime
 import numpy as np
 from msgspec.structs import replace
 
-from spectrail.chemometrics.accuracy import Accuracy, accuracy
+from spectrail.chemometrics.merit import Merit, figures_of_merit
 from spectrail.errors import CheckFailedError, InputError
 from spectrail.kg.derived import CalibrationSet, Model, Prediction
 from spectrail.kg.facts import Spectrum
@@ -45,7 +45,7 @@ class Assessment:
 
     unit: str
     checks: list[Check]
-    figures: Accuracy
+    figures: Merit
     rmsec: float
     rmsecv: float
     laboratory_error: float | None
@@ -177,7 +177,7 @@ def assess(workspace: Session, model: Model, plan: Protocol, data: Admitted) -> 
     low, high = np.array([[in_unit(end) for end in results[at]["interval"]] for at in kept]).T
     groups, used = [groups[at] for at in kept], [spectra[at] for at in kept]
     samples, occasions = [s.sample for s in used], [_occasion(s) for s in used]
-    figures = accuracy(reference, predicted, samples, groups, occasions)
+    figures = figures_of_merit(reference, predicted, samples, groups, occasions)
     suspect, total = sum(row.status == "suspect" for row in rows), len(data.graph.rows)
 
     def rmse_by(labels: list[str]) -> dict[str, float]:
@@ -207,7 +207,7 @@ def _occasion(spectrum: Spectrum) -> str:
     return f"{spectrum.instrument} {spectrum.acquired_at and spectrum.acquired_at.date()}"
 
 
-def _not_assessed(figures: Accuracy, plan: Protocol) -> Iterator[str]:
+def _not_assessed(figures: Merit, plan: Protocol) -> Iterator[str]:
     if figures.slope is None:
         yield "Linearity and the lower limit: the test references do not vary enough."
     if figures.repeatability is None:

@@ -27,6 +27,7 @@ from spectrail.workflows import (
     showing,
     tokens,
     training,
+    transferring,
     users,
     validating,
     verifying,
@@ -56,6 +57,7 @@ class Workspace(AnalysisVerbs, LiveVerbs, ProcessVerbs, LaboratoryVerbs):
     gate = gating.gate
     methods = staticmethod(methods.methods)
     train = training.train
+    transfer = transferring.transfer
     predict = predicting.predict
     card = cards.card
     show = showing.show

@@ -10,12 +10,13 @@ import click
 
 from spectrail.api.command import FILE, options, prints, where_option, workspace
 from spectrail.api.commands.data import label_options, spectra_options
-from spectrail.api.printing import print_cards, print_gate, print_methods, print_models
+from spectrail.api.printing import print_cards, print_gate, print_methods, print_model, print_models
 from spectrail.api.terminal import say
 
 if TYPE_CHECKING:
     from spectrail.workflows.gating import GateResult, StoredShapes
     from spectrail.workflows.methods import Methods
+    from spectrail.workflows.models import ModelSummary
     from spectrail.workflows.sets import SetSummary
 
 exclusion_options: Callable[[Any], Any] = options(
@@ -126,6 +127,25 @@ def train(model: str, **choice: Any) -> object:
 
 
 @click.command()
+@click.argument("name", metavar="NEW")
+@click.option("--from", "model", required=True, metavar="MODEL", help="The model to adapt.")
+@click.option("--to", required=True, metavar="INSTRUMENT", help="The instrument to adapt it to.")
+@click.option("--standards", type=int, metavar="N", help="How many samples to pair; 10 by default.")
+@where_option
+@click.option("--method", metavar="NAME", help="bias, slope, ds or pds; else the standards choose.")
+@prints(print_model)
+def transfer(name: str, **choice: Any) -> ModelSummary:
+    """Adapt a model to another instrument, from samples measured on both.
+
+    Kennard-Stone picks the standards among the model's training samples, or among those that
+    --where names. The result is a new draft.
+
+    Example: spectrail transfer protein-mp5 --from protein --to mp5 --standards 10
+    """
+    return workspace().transfer(name, **choice)
+
+
+@click.command()
 @click.argument("model", metavar="MODEL[@VERSION]")
 @click.argument("files", nargs=-1, type=FILE, metavar="[FILE]...")
 @click.option("--set", help="Predict this set's spectra.")
@@ -150,4 +170,4 @@ def methods() -> Methods:
     return methods()
 
 
-COMMANDS = (set_, shapes, gate, methods, train, predict)
+COMMANDS = (set_, shapes, gate, methods, train, transfer, predict)

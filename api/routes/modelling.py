@@ -50,6 +50,14 @@ class TrainRequest(Body):
     seed: int | None = None
 
 
+class TransferRequest(Body):
+    model: Annotated[str, Field(description="The model to adapt.")]
+    to: Annotated[str, Field(description="The instrument to adapt it to.")]
+    standards: int | None = None
+    where: list[str] | dict[str, str] = []
+    method: Annotated[str | None, Field(description="bias, slope, ds or pds.")] = None
+
+
 class PredictionRequest(Body):
     axis: list[float]
     axis_unit: str | None = None
@@ -105,6 +113,12 @@ def methods(workspace: Viewer) -> Response:
 def train(workspace: Analyst, name: str, body: TrainRequest) -> Response:
     """Train a model. Several sets or analytes give a list, a model an analyte."""
     return json_response(workspace.train(name, **body.model_dump()), 201)
+
+
+@router.post("/models/{name:path}/transfer", response_model=ModelSummary, status_code=201)
+def transfer(workspace: Analyst, name: str, body: TransferRequest) -> Response:
+    """Adapt another model to an instrument, as the next version of `name`."""
+    return json_response(workspace.transfer(name, **body.model_dump()), 201)
 
 
 @router.post("/models/{name:path}/predictions", response_model=Card, status_code=201)

@@ -4,7 +4,7 @@ import hashlib
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -12,10 +12,12 @@ from pathlib import Path
 from pyoxigraph import RdfFormat, Store, parse
 
 from spectrail.errors import StorageError
+from spectrail.kg import sparql
 from spectrail.kg.ledger import END
-from spectrail.kg.rdf import describe, ntriples
+from spectrail.kg.rdf import in_force, ntriples
 from spectrail.kg.record import make_key
 from spectrail.kg.records import Records
+from spectrail.kg.sandbox import run_limited
 from spectrail.kg.terms import Triple
 from spectrail.kg.vocabulary import ontology, ontology_text
 
@@ -30,6 +32,16 @@ def _mapping_version() -> str:
     return hashlib.sha256(ontology_text().encode()).hexdigest()[:16]
 
 
+def changes(records: Records, after: int) -> Iterator[tuple[Sequence[Triple], list[Triple]]]:
+    """Yield for each record past a position the triples that leave the graph, and that join it."""
+    for record in records.since(after):
+        lapsed: Sequence[Triple] = ()
+        if record.revision > 1:
+            earlier = make_key(record.kind, record.id, record.revision - 1)
+            lapsed = list(records.get(earlier, type(record)).claims(records.base))
+        yield lapsed, in_force(record, records.base)
+
+
 def apply(store: Store, records: Records, after: int) -> None:
     """Bring a store from one ledger position to the view's. Doing it twice is harmless."""
     if after == 0:
@@ -41,16 +53,12 @@ def apply(store: Store, records: Records, after: int) -> None:
         load(ntriples(pending), RdfFormat.N_TRIPLES, lenient=True)
         pending.clear()
 
-    for record in records.since(after):
-        if record.revision > 1:
-            earlier = make_key(record.kind, record.id, record.revision - 1)
-            if lapsed := ntriples(records.get(earlier, type(record)).claims(records.base)):
-                flush()
-                for quad in parse(lapsed, RdfFormat.N_TRIPLES):
-                    store.remove(quad)
-        pending += describe(record, records.base)
-        if not record.withdrawn:
-            pending += record.claims(records.base)
+    for lapsed, new in changes(records, after):
+        if lapsed:
+            flush()
+            for quad in parse(ntriples(lapsed), RdfFormat.N_TRIPLES):
+                store.remove(quad)
+        pending += new
         if len(pending) >= _TRIPLES_A_LOAD:
             flush()
     flush()
@@ -58,6 +66,8 @@ def apply(store: Store, records: Records, after: int) -> None:
 
 class Index:
     """An index folder. One process at a time catches it up; each query reads its own snapshot."""
+
+    shared = False  # with other machines
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -97,8 +107,40 @@ class Index:
             if private:
                 shutil.rmtree(private, ignore_errors=True)
 
+    def answer(
+        self, records: Records, query: str, results_type: str, graph_type: str, seconds: float
+    ) -> bytes:
+        """Return the media type, a line break and the whole answer to a user's query."""
+
+        def attempt() -> bytes:
+            with self.snapshot(records) as store:
+                arguments: dict[str, object] = {
+                    "store": str(store),
+                    "query": query,
+                    "results_type": results_type,
+                    "graph_type": graph_type,
+                }
+                return run_limited(sparql.answer, arguments, seconds=seconds, what="The query")
+
+        try:
+            return attempt()
+        except StorageError:
+            self._discard_folder()
+            return attempt()
+
+    def catch_up(self, records: Records) -> None:
+        with self.snapshot(records):
+            pass
+
+    def position(self, records: Records) -> int:
+        """Return the last entry that the index holds."""
+        return self._indexed(records)
+
     def discard(self) -> None:
         """Drop the index. The next query rebuilds it."""
+        self._discard_folder()
+
+    def _discard_folder(self) -> None:
         with self._locked():
             self._position.unlink(missing_ok=True)
 
@@ -128,9 +170,7 @@ class Index:
         """Return the position that the index holds, or 0 if it is not of this chain."""
         if not (self._position.is_file() and (self._store / "CURRENT").is_file()):
             return 0
-        stored = self._position.read_text(errors="replace")
-        seq = stored.partition(" ")[0]
-        return int(seq) if seq.isdecimal() and stored == _stamp(records, int(seq)) else 0
+        return stamped_position(records, self._position.read_text(errors="replace"))
 
     def _catch_up(self, records: Records, after: int, target: Path) -> None:
         store = Store(self._store)
@@ -142,7 +182,7 @@ class Index:
         finally:
             # A traceback must not keep the store, and so its lock, alive.
             del store
-        self._position.write_text(_stamp(records, records.upto))
+        self._position.write_text(stamp(records, records.upto))
 
     def _sweep(self) -> None:
         """Remove the snapshots of killed processes, and RocksDB's old logs."""
@@ -156,7 +196,13 @@ class Index:
             log.unlink()
 
 
-def _stamp(records: Records, seq: int) -> str:
+def stamped_position(records: Records, text: str) -> int:
+    """Return the position in a stamp, or 0 if it is of another chain or vocabulary."""
+    seq = text.partition(" ")[0]
+    return int(seq) if seq.isdecimal() and text == stamp(records, int(seq)) else 0
+
+
+def stamp(records: Records, seq: int) -> str:
     head = records.ledger.head(min(seq, END))
     return f"{head.seq} {head.hash.hex()} {_mapping_version()}"
 

@@ -1,29 +1,24 @@
-"""The append-only, hash-chained ledger in SQLite. It stores bytes and knows no record type."""
+"""The append-only, hash-chained ledger. It stores bytes and knows no record type."""
 
 import hashlib
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import apsw
-
-from spectrail.errors import IntegrityError, StorageError
+from spectrail.errors import ConflictError, IntegrityError, LimitError, StorageError
+from spectrail.kg.database import Database, Sqlite, UnconfirmedCommitError
 from spectrail.kg.packing import packed, unpacked
 
 END = 2**62  # a position past every entry
-WAIT_SECONDS = 300
+MAX_ID_BYTES = 800  # percent-encoded, it still fits PostgreSQL's index
+CONFIRM_SECONDS = 30
 
-_SCHEMA = """
-CREATE TABLE entries (
-    seq INTEGER PRIMARY KEY, kind TEXT NOT NULL, id TEXT NOT NULL, revision INTEGER NOT NULL,
-    body TEXT NOT NULL, hash BLOB NOT NULL, UNIQUE (kind, id, revision));
-CREATE INDEX entries_in_order ON entries (kind);
-CREATE TABLE links (
-    target TEXT, kind TEXT, seq INTEGER, PRIMARY KEY (target, kind, seq)) WITHOUT ROWID;
-CREATE TABLE blobs (hash BLOB NOT NULL UNIQUE, data BLOB NOT NULL, packed INTEGER NOT NULL);
-"""
+_ADD_ENTRY = "INSERT INTO entries VALUES (?, ?, ?, ?, CAST(? AS TEXT), ?)"
+_ADD_LINK = "INSERT INTO links VALUES (?, ?, ?)"
+_ADD_BLOB = "INSERT INTO blobs VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
 _SELECT = """
 SELECT e.seq, e.kind, e.id, e.revision, CAST(e.body AS BLOB), e.hash,
        (SELECT hash FROM entries WHERE seq = e.seq - 1)
@@ -32,6 +27,7 @@ _BY_ID = _SELECT + "WHERE kind = ? AND id = ? AND seq + 0 <= ? ORDER BY revision
 _LINKS = _SELECT + "JOIN links l USING (seq) WHERE target = ? AND seq <= ? "
 _LINKING = _LINKS + "AND l.kind = ? ORDER BY l.seq DESC LIMIT ?"
 _PAGE = 5000
+_BLOBS_A_PAGE = 100
 
 
 class Entry(NamedTuple):
@@ -61,80 +57,75 @@ def chain_hash(previous: bytes, body: bytes) -> bytes:
 
 
 class Ledger:
-    """One ledger file, shared by any number of threads and processes."""
+    """One chain, in a SQLite file or another database, shared by any threads and processes."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._local = threading.local()
+    def __init__(self, where: Path | Database) -> None:
+        self.database: Database = Sqlite(where) if isinstance(where, Path) else where
+        self.path = self.database.place
+        self._run, self._insert = self.database.run, self.database.insert
         # SQLite makes waiting writers poll; threads of one process queue here instead.
         self._turn = threading.Lock()
+        self._appended: Head | None = None
 
     @classmethod
     def create(cls, path: Path) -> "Ledger":
-        ledger = cls(path)
         path.touch(exist_ok=False)
-        ledger._run("PRAGMA journal_mode = WAL;" + _SCHEMA)
-        return ledger
+        database = Sqlite(path)
+        database.use_write_ahead_log()
+        database.create_tables()
+        return cls(database)
 
     def close(self) -> None:
-        """Close this thread's connection."""
-        if connection := vars(self._local).pop("connection", None):
-            connection.close()
-
-    def _connection(self) -> apsw.Connection:
-        connection: apsw.Connection | None = getattr(self._local, "connection", None)
-        if connection is None:
-            connection = apsw.Connection(str(self.path), flags=apsw.SQLITE_OPEN_READWRITE)
-            connection.set_busy_timeout(WAIT_SECONDS * 1000)
-            connection.execute("PRAGMA synchronous = FULL; PRAGMA cache_size = -65536")
-            self._local.connection = connection
-        return connection
-
-    def _run(self, sql: str, values: tuple[Any, ...] = ()) -> list[Any]:
-        try:
-            return self._connection().execute(sql, values).fetchall()
-        except apsw.Error as error:
-            raise self._explain(error) from error
-
-    def _explain(self, error: apsw.Error) -> Exception:
-        if isinstance(error, apsw.CorruptError | apsw.NotADBError):
-            return IntegrityError(f"{self.path} is damaged ({error}). Restore it from a backup.")
-        remedy = (
-            f"Another program has been writing for {WAIT_SECONDS} s; try again when it is done."
-            if isinstance(error, apsw.BusyError)
-            else "Check that the disk has room and that you may write to the folder."
-        )
-        return StorageError(f"Cannot use {self.path} ({error}). Nothing was stored. {remedy}")
+        """Let go of this thread's connection. The next call opens another."""
+        self.database.close()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Hold the write lock. Everything appended is on disk on leaving, or nothing is."""
         with self._turn:
-            self._run("BEGIN IMMEDIATE")
+            self._appended = None
             try:
-                yield
-                self._run("COMMIT")
-            finally:
-                if self._connection().in_transaction:
-                    self._run("ROLLBACK")
+                with self.database.transaction():
+                    yield
+            except UnconfirmedCommitError as error:
+                if not (self._appended and self._was_committed(self._appended)):
+                    raise StorageError(str(error)) from None
+
+    def _was_committed(self, head: Head) -> bool:
+        deadline = time.monotonic() + CONFIRM_SECONDS
+        while time.monotonic() < deadline:
+            try:
+                # Once the lock is free, the transaction in doubt has ended one way or the other.
+                with self.database.transaction():
+                    return self.head(head.seq) == head
+            except StorageError:
+                time.sleep(0.2)
+        raise StorageError(
+            f"{self.path} went away during a commit, so entry {head.seq} may or may not be stored. "
+            "When it is back, look with `spectrail history`, or repeat with the same "
+            "idempotency key."
+        )
 
     def append(
         self, head: Head, kind: str, id: str, revision: int, body: bytes, links: Iterable[str]
     ) -> Head:
         """Add an entry after `head`, inside a transaction, and return the new head."""
+        if len(id) > MAX_ID_BYTES // 4 and len(id.encode()) > MAX_ID_BYTES:
+            raise LimitError(
+                f"The id of the {kind} {id[:40]!r}… is longer than {MAX_ID_BYTES} bytes. "
+                "Nothing was stored. Shorten it."
+            )
         seq, hash = head.seq + 1, chain_hash(head.hash, body)
-        self._run(
-            "INSERT INTO entries VALUES (?, ?, ?, ?, CAST(? AS TEXT), ?)",
-            (seq, kind, id, revision, body, hash),
-        )
+        self._insert(_ADD_ENTRY, (seq, kind, id, revision, body, hash))
         for target in links:
-            self._run("INSERT INTO links VALUES (?, ?, ?)", (target, kind, seq))
-        return Head(seq, hash)
+            self._insert(_ADD_LINK, (target, kind, seq))
+        head = self._appended = Head(seq, hash)
+        return head
 
     def put_blob(self, data: bytes, *, pack: bool = False) -> str:
         """Store bytes once, under their hash. `pack` shrinks an array of float64 without loss."""
         hash, stored = hashlib.sha256(data).digest(), packed(data) if pack else data
-        self._run("INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)", (hash, stored, len(data) * pack))
+        self._insert(_ADD_BLOB, (hash, stored, len(data) * pack))
         return hash.hex()
 
     def blob(self, hash: str) -> bytes:
@@ -192,16 +183,59 @@ class Ledger:
 
     def link_rows(self, upto: int) -> Iterator[tuple[str, str, int]]:
         """Yield the look-up table of links, for checking it against the entries."""
-        sql = "SELECT target, kind, seq FROM links WHERE seq <= ?"
-        yield from self._connection().execute(sql, (upto,))
+        sql = (
+            "SELECT target, kind, seq FROM links WHERE (target, kind, seq) > (?, ?, ?) "
+            f"AND seq <= ? ORDER BY target, kind, seq LIMIT {_PAGE}"
+        )
+        after = ("", "", 0)
+        while page := self._run(sql, (*after, upto)):
+            yield from page
+            after = page[-1]
+
+    def _blob_rows(self) -> Iterator[tuple[Any, ...]]:
+        sql = "SELECT hash, CAST(data AS BLOB), packed FROM blobs WHERE hash > ? ORDER BY hash"
+        after = b""
+        while page := self._run(f"{sql} LIMIT {_BLOBS_A_PAGE}", (after,)):
+            yield from page
+            after = page[-1][0]
 
     def faults(self) -> list[str]:
-        """Return what SQLite finds wrong with its own tables and indexes."""
-        return [text for (text,) in self._run("PRAGMA integrity_check(20)") if text != "ok"]
+        """Return what the database finds wrong with its own tables and indexes."""
+        return self.database.faults()
 
     def copy_to(self, path: Path) -> None:
-        """Write a consistent copy while others go on appending."""
-        self._run("VACUUM INTO ?", (str(path),))
-        copy = Ledger(path)
-        copy._run("PRAGMA journal_mode = WAL")
+        """Write a consistent SQLite copy, to a new or empty file, while others go on appending."""
+        copy = Sqlite(path)
+        if isinstance(self.database, Sqlite):
+            self._run("VACUUM INTO ?", (str(path),))
+        else:
+            path.touch()
+            with copy.transaction():
+                Ledger(copy).take_over(self)
+        copy.use_write_ahead_log()
         copy.close()
+
+    def take_over(self, source: "Ledger") -> None:
+        """Inside a transaction, become a copy of `source`, from empty or from an earlier copy."""
+        tables = self.database.tables()
+        if "moved_entries" in tables:
+            self._run("ALTER TABLE moved_entries RENAME TO entries")
+        elif "entries" not in tables:
+            self.database.create_tables()
+        held, upto = self.head(), source.head().seq
+        if source.head(held.seq) != held:
+            raise ConflictError(
+                f"{self.path} holds records that {source.path} lacks. Name an empty database."
+            )
+        for entry in source.entries(held.seq, upto):
+            self._insert(_ADD_ENTRY, entry[:-1])
+            self._appended = Head(entry.seq, entry.hash)
+        for link in source.link_rows(upto):
+            if link[2] > held.seq:
+                self._insert(_ADD_LINK, link)
+        for blob in source._blob_rows():
+            self._insert(_ADD_BLOB, blob)
+
+    def retire(self) -> None:
+        """Inside a transaction, make every program that still has this ledger open fail."""
+        self._run("ALTER TABLE entries RENAME TO moved_entries")

@@ -3,10 +3,19 @@
 import io
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
-from pyoxigraph import QueryResultsFormat, QueryTriples, RdfFormat, Store, serialize
+from pyoxigraph import (
+    QueryBoolean,
+    QueryResultsFormat,
+    QuerySolutions,
+    QueryTriples,
+    RdfFormat,
+    Store,
+    serialize,
+)
 
 from spectrail.errors import InputError, LimitError, StorageError
 from spectrail.kg.terms import PREFIXES
@@ -30,7 +39,7 @@ GRAPH_TYPES = {
 
 _TOKENS = re.compile(
     r'''"""(?:\\.|[^\\])*?"""|\'\'\'(?:\\.|[^\\])*?\'\'\'|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'
-    | \#[^\n]* | [?$]\w+
+    | (?<!\\)\#[^\n\r]* | [?$]\w+
     | (?i:PREFIX)\s+(?P<declared>[\w.-]*):\s*<(?P<namespace>[^<>\s]*)>
     | <(?P<iri>[^<>"{}|^`\\\s]*)>
     | (?<![\w-])(?P<prefix>[\w-]*):(?P<local>[\w-]*)
@@ -38,6 +47,11 @@ _TOKENS = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _CODE_POINT = re.compile(r"\\u(00[4-7][0-9A-Fa-f])|\\U0000(00[4-7][0-9A-Fa-f])")
+# Names that Virtuoso, Jena and Blazegraph run as code, even in the place of a predicate.
+_EXTENSION = re.compile(
+    r"(bif|sql|java):|.*(openlinksw\.com|jena\.apache\.org|bigdata\.com)/", re.I
+)
+_CALL = re.compile(r"\s*\(")
 
 
 def bind(query: str, terms: Mapping[str, str]) -> str:
@@ -107,32 +121,86 @@ def _malformed(place: str, error: SyntaxError) -> InputError:
     return InputError(f"{place} is not valid SPARQL 1.1: {detail}")
 
 
+def check_size(size: int) -> None:
+    if size > MAX_RESULT_BYTES:
+        raise LimitError(
+            f"The answer is larger than {MAX_RESULT_BYTES // 2**20} MB. "
+            "Page through it with LIMIT and OFFSET."
+        )
+
+
 class _Capped(io.BytesIO):
     def write(self, data: Any) -> int:
-        if self.tell() > MAX_RESULT_BYTES:
-            raise LimitError(
-                f"The answer is larger than {MAX_RESULT_BYTES // 2**20} MB. "
-                "Page through it with LIMIT and OFFSET."
-            )
+        check_size(self.tell())
         return super().write(data)
 
 
-def answer(store: str, query: str, results_type: str, graph_type: str) -> bytes:
-    """Return the media type, a line break and the whole answer. Call it through the sandbox."""
-    vet(query, "The query")
+def written(results: Any, results_type: str, graph_type: str) -> bytes:
+    """Return the media type, a line break and the whole of some solutions or triples."""
     output = _Capped()
+    if isinstance(results, QuerySolutions | QueryBoolean):
+        output.write(f"{results_type}\n".encode())
+        results.serialize(output, RESULT_TYPES[results_type])
+    else:
+        output.write(f"{graph_type}\n".encode())
+        serialize(results, output, GRAPH_TYPES[graph_type], prefixes=PREFIXES)
+    return output.getvalue()
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
     try:
-        results = Store.read_only(store).query(query, prefixes=PREFIXES)
-        if isinstance(results, QueryTriples):
-            output.write(f"{graph_type}\n".encode())
-            serialize(results, output, GRAPH_TYPES[graph_type], prefixes=PREFIXES)
-        else:
-            output.write(f"{results_type}\n".encode())
-            results.serialize(output, RESULT_TYPES[results_type])
+        yield
     except SyntaxError as error:
         raise _malformed("The query", error) from None
     except (OSError, RuntimeError) as error:
         if isinstance(error, OSError) or "corrupt" in str(error).lower():
             raise StorageError(f"The index cannot be read: {error}") from None
         raise InputError(f"The query cannot be evaluated: {error}") from None
-    return output.getvalue()
+
+
+def answer(store: str, query: str, results_type: str, graph_type: str) -> bytes:
+    """Vet and answer a query, as `written` does. Call it through the sandbox."""
+    vet(query, "The query")
+    with _explained():
+        results = Store.read_only(store).query(query, prefixes=PREFIXES)
+        return written(results, results_type, graph_type)
+
+
+def for_server(query: str) -> bytes:
+    """Return a query's form, a line break and text that is safe to send. Use the sandbox.
+
+    Only standard SPARQL passes, since a server's own extensions can write or reach outside.
+    """
+    vet(query, "The query")
+    text = _TOKENS.sub(lambda token: " " if token[0][0] == "#" else token[0], query)
+    vet(text, "The query")
+    with _explained():
+        results = Store().query(text, prefixes=PREFIXES)
+    if re.search(r"\\[uU]", _TOKENS.sub(" ", text)):
+        raise InputError("The query has a \\u escape outside a string. Write the character itself.")
+    declared: dict[str, str] = {}
+    for token in _TOKENS.finditer(text):
+        if token["namespace"] is not None:
+            declared[token["declared"]] = token["namespace"]
+        _refuse_extension(token, PREFIXES | declared)
+    prologue = "".join(f"PREFIX {name}: <{iri}> " for name, iri in PREFIXES.items())
+    form = {QueryTriples: "graph", QueryBoolean: "ask"}.get(type(results), "select")
+    return f"{form}\n{prologue}{unambiguous(text)}".encode()
+
+
+def _refuse_extension(token: re.Match[str], prefixes: Mapping[str, str]) -> None:
+    iri = token["iri"] if token["prefix"] is None else prefixes.get(token["prefix"], "")
+    name = (iri or token["namespace"] or "") + (token["local"] or "")
+    called = iri is not None and _CALL.match(token.string, token.end())
+    if (
+        _EXTENSION.match(name)
+        or (token["prefix"] is not None and _EXTENSION.match(token[0]))
+        or (called and ":" in name and not name.startswith(tuple(PREFIXES.values())))
+    ):
+        raise InputError(f"The query uses {token[0]}, which is not part of SPARQL 1.1. Remove it.")
+
+
+def unambiguous(text: str) -> str:
+    """Keep a backslash before `u` plain text, also where \\u is expanded ahead of parsing."""
+    return re.sub(r"\\\\([uU]?)", lambda m: f"\\\\\\u{ord(m[1]):04X}" if m[1] else m[0], text)

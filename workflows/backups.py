@@ -8,7 +8,7 @@ from pathlib import Path
 from spectrail.errors import ConflictError, IntegrityError, NotFoundError
 from spectrail.kg.ledger import Ledger
 from spectrail.workflows.outputs import new_file
-from spectrail.workflows.session import LEDGER_FILE, PathLike, Session
+from spectrail.workflows.session import LEDGER_FILE, PathLike, Session, is_workspace
 from spectrail.workflows.verifying import Verification, verify
 
 
@@ -20,7 +20,7 @@ class Backup:
 
 
 def backup(workspace: Session, output: PathLike) -> Backup:
-    """Copy the ledger to one file while others go on writing. The index is not needed."""
+    """Copy the ledger to one SQLite file while others go on writing. The index is not needed."""
     with new_file(output) as draft:
         workspace.records.ledger.copy_to(draft)
         copy = Ledger(draft)
@@ -33,7 +33,7 @@ def restore(backup: PathLike, directory: PathLike) -> Verification:
     folder = Path(directory)
     if not Path(backup).is_file():
         raise NotFoundError(f"There is no file {backup}. Name one that `spectrail backup` wrote.")
-    if any(folder.glob(f"{LEDGER_FILE}*")):
+    if is_workspace(folder) or any(folder.glob(f"{LEDGER_FILE}*")):
         raise ConflictError(f"{folder} holds a ledger already. Restore into a new folder.")
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as trial:

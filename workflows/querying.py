@@ -11,12 +11,11 @@ from typing import Any
 import msgspec
 from pyoxigraph import Store
 
-from spectrail.errors import InputError, NotFoundError, StorageError
+from spectrail.errors import InputError, NotFoundError
 from spectrail.kg import sparql
 from spectrail.kg.phrases import suggest
 from spectrail.kg.reasoner import Contradiction, contradictions
 from spectrail.kg.record import KINDS
-from spectrail.kg.sandbox import run_limited
 from spectrail.kg.terms import shorten
 from spectrail.kg.vocabulary import named_queries
 from spectrail.readers import read_text
@@ -86,22 +85,8 @@ def answer_query(
     time_limit: float = QUERY_SECONDS,
 ) -> Answer:
     """Run a query, or a named one about a record, and return the answer in a standard format."""
-    arguments: dict[str, object] = {
-        "query": _resolved(workspace, text, about),
-        "results_type": results_type,
-        "graph_type": graph_type,
-    }
-
-    def attempt() -> bytes:
-        with workspace.index.snapshot(workspace.records) as store:
-            arguments["store"] = str(store)
-            return run_limited(sparql.answer, arguments, seconds=time_limit, what="The query")
-
-    try:
-        output = attempt()
-    except StorageError:
-        workspace.index.discard()
-        output = attempt()
+    query = _resolved(workspace, text, about)
+    output = workspace.index.answer(workspace.records, query, results_type, graph_type, time_limit)
     media_type, _, body = output.partition(b"\n")
     if media_type == b"text/csv":
         body = csv_text(csv.reader(io.StringIO(body.decode(), newline=""))).encode()

@@ -16,16 +16,19 @@ from pyoxigraph import NamedNode
 from spectrail.chemometrics import LockedModel
 from spectrail.errors import ConflictError, InputError, NotFoundError, StorageError
 from spectrail.kg.facts import Origin
-from spectrail.kg.index import Index
 from spectrail.kg.ledger import END, Ledger
 from spectrail.kg.records import FORMAT_VERSION, Records
+from spectrail.kg.servers import LEDGER_FILE as LEDGER_FILE
+from spectrail.kg.servers import SERVERS_FILE, Servers
 from spectrail.kg.writer import Writer, writing
 from spectrail.readers import ReadOptions, parse_time
 
-LEDGER_FILE = "ledger.sqlite"
-
 Progress = Callable[[str, int, int], None]  # what is under way, steps done, steps in all
 PathLike = str | os.PathLike[str]
+
+
+def is_workspace(folder: Path) -> bool:
+    return (folder / LEDGER_FILE).is_file() or (folder / SERVERS_FILE).is_file()
 
 
 class Session:
@@ -33,7 +36,7 @@ class Session:
         self.directory = directory
         self.records = records
         self.user = user
-        self.index = Index(directory / "index")
+        self.index = Servers.read(directory).open_index(directory, records)
         self.progress: Progress = lambda task, done, total: None
         self.loaded_models: dict[str, LockedModel] = {}
 
@@ -41,12 +44,13 @@ class Session:
     def open(cls, directory: PathLike = ".", *, user: str | None = None) -> Self:
         """Open a workspace. Records are attributed to `user`, by default the login name."""
         folder = Path(directory).resolve()
-        if not (folder / LEDGER_FILE).is_file():
+        if not is_workspace(folder):
             raise NotFoundError(
                 f"{folder} is not a workspace. Name one with -w DIR, "
                 "or make one with `spectrail init DIR`."
             )
-        return cls(folder, Records.open(Ledger(folder / LEDGER_FILE)), user or getpass.getuser())
+        ledger = Servers.read(folder).open_ledger(folder)
+        return cls(folder, Records.open(ledger), user or getpass.getuser())
 
     @classmethod
     def init(
@@ -54,31 +58,46 @@ class Session:
         directory: PathLike,
         *,
         base: str | None = None,
-        timezone: str = "UTC",
+        timezone: str | None = None,
         user: str | None = None,
+        ledger: str | None = None,
+        sparql: str | None = None,
+        sparql_update: str | None = None,
     ) -> Self:
-        """Make a workspace. `timezone` applies to times that are written without a zone."""
+        """Make a workspace. `timezone`, by default UTC, is for times written without a zone.
+
+        `ledger` is a PostgreSQL URL; if that database holds a workspace, this folder joins it.
+        `sparql` is the address of a server for the index.
+        """
         folder = Path(directory).resolve()
+        servers = Servers(ledger, sparql, sparql_update).checked()
         origin = Origin(
-            id="origin", format=FORMAT_VERSION, base=_base_iri(base), timezone=_zone(timezone)
+            id="origin",
+            format=FORMAT_VERSION,
+            base=_base_iri(base),
+            timezone=_zone("UTC" if timezone is None else timezone),
         )
+        taken = ConflictError(
+            f"{folder} is a workspace already. Use it with -w, or name another folder."
+        )
+        if is_workspace(folder):
+            raise taken
+        servers.reach_index()
         # Built aside and then linked, so that no one ever sees a ledger without its first entry.
         draft = folder / f"{LEDGER_FILE}.{secrets.token_hex(4)}"
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            ledger = Ledger.create(draft)
-            with writing(Records(ledger, origin), user or getpass.getuser()) as writer:
-                writer.append(origin)
-            ledger.close()
-            os.link(draft, folder / LEDGER_FILE)
+            chain = Ledger.create(draft) if ledger is None else servers.open_ledger(folder)
+            _begin(chain, origin, user or getpass.getuser(), base=base, timezone=timezone)
+            chain.close()
+            if ledger is None:
+                os.link(draft, folder / LEDGER_FILE)
+            if servers != Servers():
+                servers.write(folder / SERVERS_FILE, "xb")
+        except FileExistsError as error:
+            raise taken if is_workspace(folder) else _unmade(folder, error) from None
         except OSError as error:
-            if (folder / LEDGER_FILE).exists():
-                raise ConflictError(
-                    f"{folder} is a workspace already. Use it with -w, or name another folder."
-                ) from None
-            raise StorageError(
-                f"Cannot make a workspace in {folder} ({error.strerror}). Name another folder."
-            ) from None
+            raise _unmade(folder, error) from None
         finally:
             if draft.exists():
                 draft.unlink()
@@ -121,6 +140,29 @@ class Session:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}.open({str(self.directory)!r})"
+
+
+def _begin(ledger: Ledger, origin: Origin, user: str, **asked: str | None) -> None:
+    """Write the first entry, or see that the one already there is as asked."""
+    with ledger.transaction():
+        if not ledger.database.tables():
+            ledger.database.create_tables()
+        if not ledger.head().seq:
+            Writer(Records(ledger, origin), user).append(origin)
+            return
+        stored = Records.open(ledger).origin
+    for name, value in asked.items():
+        if value is not None and getattr(stored, name) != getattr(origin, name):
+            raise ConflictError(
+                f"{ledger.path} holds a workspace whose {name} is {getattr(stored, name)}. "
+                f"Leave out --{name} to join it, or name an empty database."
+            )
+
+
+def _unmade(folder: Path, error: OSError) -> StorageError:
+    return StorageError(
+        f"Cannot make a workspace in {folder} ({error.strerror}). Name another folder."
+    )
 
 
 def _base_iri(base: str | None) -> str:

@@ -1,0 +1,132 @@
+"""What the ledger needs of a database, and the embedded one: SQLite."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any, Protocol
+
+import apsw
+
+from spectrail.errors import IntegrityError, StorageError
+
+WAIT_SECONDS = 300
+
+_SCHEMA = """
+CREATE TABLE entries (
+    seq INTEGER PRIMARY KEY, kind TEXT NOT NULL, id TEXT NOT NULL, revision INTEGER NOT NULL,
+    body TEXT NOT NULL, hash BLOB NOT NULL, UNIQUE (kind, id, revision));
+CREATE INDEX entries_in_order ON entries (kind);
+CREATE TABLE links (
+    target TEXT, kind TEXT, seq INTEGER, PRIMARY KEY (target, kind, seq)) WITHOUT ROWID;
+CREATE TABLE blobs (hash BLOB NOT NULL UNIQUE, data BLOB NOT NULL, packed INTEGER NOT NULL);
+"""
+
+
+class UnconfirmedCommitError(StorageError):
+    """The connection broke between asking for a commit and hearing the answer."""
+
+
+class Database(Protocol):
+    """Runs the ledger's statements, which are written in SQLite's dialect, for any thread."""
+
+    @property
+    def place(self) -> str:
+        """The file or address, fit for a message."""
+
+    def run(self, sql: str, values: tuple[Any, ...] = ()) -> list[Any]: ...
+
+    def insert(self, sql: str, values: tuple[Any, ...]) -> object:
+        """Add a row in a transaction. It may be held back until the next read, or the commit."""
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """Hold the one write lock, and commit durably on leaving."""
+
+    def index_turn(self) -> AbstractContextManager[object]:
+        """Hold a second lock, which all who share the ledger take to feed a shared index."""
+
+    def tables(self) -> set[str]: ...
+
+    def create_tables(self) -> None: ...
+
+    def faults(self) -> list[str]:
+        """Return what the database finds wrong with its own tables and indexes."""
+
+    def close(self) -> None: ...
+
+
+def moved_error(place: str) -> StorageError:
+    return StorageError(
+        f"{place} holds no ledger, or `spectrail migrate` has moved it. Nothing was stored. "
+        "Restart this program; on another machine, join the new ledger with `spectrail init`."
+    )
+
+
+class Sqlite:
+    """One file, with a connection for each thread."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.place = str(path)
+        self._local = threading.local()
+
+    def close(self) -> None:
+        """Close this thread's connection."""
+        if connection := vars(self._local).pop("connection", None):
+            connection.close()
+
+    def _connection(self) -> apsw.Connection:
+        connection: apsw.Connection | None = getattr(self._local, "connection", None)
+        if connection is None:
+            connection = apsw.Connection(self.place, flags=apsw.SQLITE_OPEN_READWRITE)
+            connection.set_busy_timeout(WAIT_SECONDS * 1000)
+            connection.execute("PRAGMA synchronous = FULL; PRAGMA cache_size = -65536")
+            self._local.connection = connection
+        return connection
+
+    def run(self, sql: str, values: tuple[Any, ...] = ()) -> list[Any]:
+        try:
+            return self._connection().execute(sql, values).fetchall()
+        except apsw.Error as error:
+            raise self._explain(error) from error
+
+    insert = run
+
+    def _explain(self, error: apsw.Error) -> Exception:
+        if isinstance(error, apsw.CorruptError | apsw.NotADBError):
+            return IntegrityError(f"{self.path} is damaged ({error}). Restore it from a backup.")
+        if "no such table: entries" in str(error) and "moved_entries" in self.tables():
+            return moved_error(self.place)
+        remedy = (
+            f"Another program has been writing for {WAIT_SECONDS} s; try again when it is done."
+            if isinstance(error, apsw.BusyError)
+            else "Check that the disk has room and that you may write to the folder."
+        )
+        return StorageError(f"Cannot use {self.path} ({error}). Nothing was stored. {remedy}")
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.run("BEGIN IMMEDIATE")
+        try:
+            yield
+            self.run("COMMIT")
+        finally:
+            if self._connection().in_transaction:
+                self.run("ROLLBACK")
+
+    def index_turn(self) -> AbstractContextManager[object]:
+        from filelock import FileLock
+
+        return FileLock(self.path.with_name("index.lock"))
+
+    def tables(self) -> set[str]:
+        return {name for (name,) in self.run("SELECT name FROM sqlite_schema WHERE type = 'table'")}
+
+    def use_write_ahead_log(self) -> None:
+        self.run("PRAGMA journal_mode = WAL")
+
+    def create_tables(self) -> None:
+        self.run(_SCHEMA)
+
+    def faults(self) -> list[str]:
+        return [text for (text,) in self.run("PRAGMA integrity_check(20)") if text != "ok"]

@@ -1,0 +1,253 @@
+"""The graph index on a SPARQL 1.1 server, which every machine feeds and reads.
+
+A marker beside the graph holds the ledger position and a token. Each feeder sets a new token, and
+every write is conditional on it, so a late request of a killed feeder changes nothing. An answer
+counts only if the marker was the same before and after it.
+"""
+
+import logging
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from pyoxigraph import (
+    BlankNode,
+    Literal,
+    NamedNode,
+    QueryResultsFormat,
+    Store,
+    parse_query_results,
+)
+
+from spectrail.errors import StorageError
+from spectrail.kg import sparql
+from spectrail.kg.endpoint import OWN_SECONDS, Endpoint, RefusedError
+from spectrail.kg.index import Index, changes, stamp, stamped_position
+from spectrail.kg.ledger import END
+from spectrail.kg.rdf import ntriples
+from spectrail.kg.records import Records
+from spectrail.kg.sandbox import run_limited
+from spectrail.kg.terms import Triple, expand, literal, term
+from spectrail.kg.vocabulary import ontology
+
+TRIPLES_A_REQUEST = 500  # Virtuoso compiles each to SQL, and refuses 2,000
+
+_TRIPLES_A_STEP = 5000
+_PROBE_SECONDS = 3.0
+_NEEDS_EVERY_DIGIT = 0.1 + 0.2
+# Servers respell other types in their own ways.
+_COMPARED_TYPES = {expand("xsd:string"), expand("xsd:double")}
+
+_log = logging.getLogger("spectrail")
+
+
+class ServerIndex(Index):
+    """Queries about the present go to the server. Snapshots, for all else, stay in the folder."""
+
+    shared = True
+
+    def __init__(self, folder: Path, endpoint: Endpoint, records: Records) -> None:
+        super().__init__(folder)
+        self.endpoint = endpoint
+        self.graph = f"{records.base}graph/{records.ledger.head(1).hash.hex()[:12]}"
+        self._node = f"<{self.graph}/position>"
+        self._origin = f"<{records.iri(records.origin.key)}>"
+
+    def answer(
+        self, records: Records, query: str, results_type: str, graph_type: str, seconds: float
+    ) -> bytes:
+        if records.upto != END and records.upto < records.ledger.head().seq:
+            return super().answer(records, query, results_type, graph_type, seconds)
+        vetted = run_limited(sparql.for_server, {"query": query}, seconds=seconds, what="The query")
+        form, _, text = vetted.decode().partition("\n")
+        with self._caught_up(records) as marker:
+            if marker is None:
+                return super().answer(records, query, results_type, graph_type, seconds)
+        results = self._results(form, text, seconds)
+        if self._marker() != marker:
+            # Someone fed the graph meanwhile. This time they wait.
+            with self._caught_up(records) as marker:
+                if marker is None:
+                    return super().answer(records, query, results_type, graph_type, seconds)
+                results = self._results(form, text, seconds)
+                self._confirm(marker)
+        return sparql.written(results, results_type, graph_type)
+
+    def catch_up(self, records: Records) -> None:
+        with self._caught_up(records):
+            pass
+
+    def position(self, records: Records) -> int:
+        return stamped_position(records, self._marker(_PROBE_SECONDS).partition("/")[0])
+
+    def discard(self) -> None:
+        super().discard()
+        self.endpoint.update(self._unmarked())
+
+    def matches(self, records: Records) -> bool:
+        """Compare the server's graph too. A server that is down is no fault of the ledger."""
+        if not super().matches(records):
+            return False
+        live = Records(records.ledger, records.origin)
+        try:
+            with self._caught_up(live) as marker:
+                view = live.frozen(int(str(marker).partition(" ")[0]))
+                with self.snapshot(view) as store:
+                    same = self._holds(Store.read_only(str(store)))
+                self._confirm(marker)
+                return same
+        except StorageError as error:
+            _log.warning("The index on the SPARQL server was not checked. %s", error)
+            return True
+
+    def _results(self, form: str, text: str, seconds: float) -> Any:
+        if form == "graph":
+            return self.endpoint.construct(text, self.graph, seconds)
+        ask = self.endpoint.ask if form == "ask" else self.endpoint.select
+        document = msgspec.json.encode(ask(text, self.graph, seconds))
+        return parse_query_results(document, QueryResultsFormat.JSON)
+
+    def _marker(self, seconds: float = OWN_SECONDS) -> str:
+        """Return the marker, or nothing if it or the graph itself is gone."""
+        found = self.endpoint.select(
+            f"SELECT ?marker ?double {{ GRAPH {self._node} {{ {self._node} {self._node} ?marker ; "
+            f"{term('rdf:value')} ?double }} GRAPH <{self.graph}> {{ {self._origin} "
+            f"{term('st:id')} ?id }} }}",
+            seconds=seconds,
+        )["results"]["bindings"]
+        if len(found) != 1:
+            return ""
+        if float(found[0]["double"]["value"]) != _NEEDS_EVERY_DIGIT:
+            raise StorageError(
+                f"{self.endpoint.url} rounds doubles, so its answers would be wrong. Upgrade it, "
+                "or go back to the embedded index: `spectrail migrate --sparql embedded`."
+            )
+        return str(found[0]["marker"]["value"])
+
+    def _confirm(self, marker: str | None) -> None:
+        if self._marker() != marker:
+            raise StorageError(
+                f"The graph on {self.endpoint.url} changed meanwhile, or did not take our updates. "
+                "Try again, and check that this account may update it."
+            )
+
+    def _marked(self, marker: str) -> str:
+        return f"GRAPH {self._node} {{ {self._node} {self._node} {literal(marker)} }}"
+
+    def _unmarked(self) -> str:
+        return f"DELETE WHERE {{ GRAPH {self._node} {{ ?s ?p ?o }} }}"
+
+    @contextmanager
+    def _caught_up(self, records: Records) -> Iterator[str | None]:
+        """Keep other feeders out, and yield the marker, or None if the ledger is past the view."""
+        with records.ledger.database.index_turn():
+            view, marker = records.frozen(), self._marker()
+            after = stamped_position(view, marker.partition("/")[0])
+            if records.upto != END and view.upto < records.ledger.head().seq:
+                yield None
+                return
+            if after < view.upto:
+                try:
+                    marker = self._feed(view, after)
+                except RefusedError as error:
+                    raise StorageError(f"Cannot feed the index. {error}") from None
+            yield marker
+
+    def _feed(self, view: Records, after: int) -> str:
+        token = secrets.token_hex(8)
+        marker = f"{stamp(view, after)}/{token}"
+        double = f"{self._node} {term('rdf:value')} {literal(_NEEDS_EVERY_DIGIT)}"
+        self.endpoint.update(
+            f"{self._unmarked()} ; "
+            f"INSERT DATA {{ {self._marked(marker)} GRAPH {self._node} {{ {double} }} }}"
+        )
+        if after == 0:
+            self._start_graph(marker)
+        # Whether each triple ends up in the graph: the last word on it counts.
+        fates: dict[Triple, bool] = {}
+        for seq, (lapsed, new) in enumerate(changes(view, after), after + 1):
+            fates |= dict.fromkeys(lapsed, False) | dict.fromkeys(new, True)
+            if len(fates) >= _TRIPLES_A_STEP or seq == view.upto:
+                self._write("DELETE", [t for t, stays in fates.items() if not stays], marker)
+                self._write("INSERT", [t for t, stays in fates.items() if stays], marker)
+                old, marker = self._marked(marker), f"{stamp(view, seq)}/{token}"
+                self.endpoint.update(
+                    f"DELETE {{ {old} }} INSERT {{ {self._marked(marker)} }} WHERE {{ {old} }}"
+                )
+                self._confirm(marker)
+                fates.clear()
+        return marker
+
+    def _start_graph(self, marker: str) -> None:
+        self.endpoint.update(f"CLEAR SILENT GRAPH <{self.graph}>")
+        triples = [(str(q.subject), str(q.predicate), str(q.object)) for q in ontology()]
+        # A blank node is the same node only within one request.
+        blank = [t for t in triples if t[0].startswith("_:") or t[2].startswith("_:")]
+        self._send("INSERT", blank, marker)
+        self._write("INSERT", sorted(set(triples) - set(blank)), marker)
+
+    def _write(
+        self, verb: str, triples: list[Triple], marker: str, size: int = TRIPLES_A_REQUEST
+    ) -> None:
+        for start in range(0, len(triples), size):
+            some = triples[start : start + size]
+            try:
+                self._send(verb, some, marker)
+            except RefusedError as error:
+                subject, predicate, value = some[0]
+                if error.status == 500:
+                    raise
+                if len(some) > 1:
+                    self._write(verb, some, marker, (len(some) + 1) // 2)
+                elif value.startswith('"') and value.endswith(">"):
+                    # An imported literal that does not fit its type must not block the index.
+                    self._send(verb, [(subject, predicate, value.rpartition("^^")[0])], marker)
+                else:
+                    raise
+
+    def _send(self, verb: str, triples: list[Triple], marker: str) -> None:
+        data = sparql.unambiguous(ntriples(triples))
+        self.endpoint.update(
+            f"{verb} {{ GRAPH <{self.graph}> {{ {data} }} }} WHERE {{ {self._marked(marker)} }}"
+        )
+
+    def _holds(self, store: Store) -> bool:
+        """Say whether the server has as many triples, and the same links, texts and doubles."""
+        [[count]] = self._results("select", "SELECT (COUNT(*) AS ?n) { ?s ?p ?o }", OWN_SECONDS)
+        if int(count.value) != len(store):
+            return False
+        pending: set[tuple[Any, ...]] = set()
+        for subject, quads in groupby(store, key=lambda quad: quad.subject):
+            own = {(subject, quad.predicate, quad.object) for quad in quads}
+            # A larger node, such as a set with its members, could pass the server's cap on rows.
+            if isinstance(subject, NamedNode) and len(own) < TRIPLES_A_REQUEST:
+                if len(pending) + len(own) > TRIPLES_A_REQUEST:
+                    if not self._has_all(pending):
+                        return False
+                    pending.clear()
+                pending |= own
+        return self._has_all(pending)
+
+    def _has_all(self, triples: set[tuple[Any, ...]]) -> bool:
+        subjects = " ".join({str(triple[0]) for triple in triples})
+        query = f"SELECT ?s ?p ?o {{ VALUES ?s {{ {subjects} }} ?s ?p ?o }}"
+        held = {(s, p, _comparable(o)) for s, p, o in self._results("select", query, OWN_SECONDS)}
+        wanted = {(s, p, _comparable(o)) for s, p, o in triples}
+        return all(triple in held for triple in wanted if triple[2] is not None)
+
+
+def _comparable(node: Any) -> object:
+    if isinstance(node, BlankNode):
+        return None
+    if not isinstance(node, Literal):
+        return node
+    if node.datatype.value not in _COMPARED_TYPES:
+        return None
+    try:
+        return repr(float(node.value) + 0.0)
+    except ValueError:
+        return node.value

@@ -22,8 +22,8 @@ class Campaign:
     spectra : (rows, channels)
     batches : (rows,), the name of each row's batch
     seconds : (rows,), the time since the batch began
-    truth : (rows,), the analyte in the bulk, which no laboratory knows
-    references : (rows,), the laboratory's result with its error, and NaN where no sample was drawn
+    truth : (rows,) or (rows, analytes), what is in the bulk, which no laboratory knows
+    references : like `truth`, with the laboratory's error, and NaN where no sample was drawn
     """
 
     axis: Array
@@ -72,6 +72,6 @@ def diffuse_absorbance(absorption: Array, scattering: Array) -> Array:
 
 def assayed(truth: Array, rows: NDArray[np.intp], errors: Array) -> Array:
     """Give the truth plus the laboratory's errors at the sampled rows, and NaN elsewhere."""
-    references = np.full(len(truth), np.nan)
+    references = np.full(truth.shape, np.nan)
     references[rows] = truth[rows] + errors
     return references

@@ -1,0 +1,191 @@
+"""Planning calibration mixtures, and saving them as samples with nominal references."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from spectrail.chemometrics.design import discrepancy, map_levels, uniform_design
+from spectrail.errors import ConflictError, InputError
+from spectrail.kg.facts import Attribute, Reference, Sample
+from spectrail.kg.process import Design, Factor
+from spectrail.kg.record import id_of, make_key
+from spectrail.kg.units import unit_symbol
+from spectrail.kg.writer import Writer
+from spectrail.workflows.intake import Intake
+from spectrail.workflows.monitoring import watch_samples
+from spectrail.workflows.results import Displayed
+from spectrail.workflows.session import Session
+from spectrail.workflows.sets import check_name
+from spectrail.workflows.spreadsheets import csv_text
+
+Factors = Sequence[str] | Mapping[str, Sequence[Any]] | str
+
+_NUMBER = r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*"
+_RANGE = re.compile(rf"{_NUMBER}:{_NUMBER}(?![,.:])(.*)")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Plan(Displayed):
+    """`levels` and `values` have a row a run and a column a factor."""
+
+    levels: list[list[int]]
+    values: list[list[float]]
+    discrepancy: float  # squared centred L2, at cell centres
+    factors: list[dict[str, Any]]  # name, low, high and unit
+    seed: int
+    name: str | None = None  # the rest once it is saved
+    iri: str | None = None
+    samples: list[str] | None = None
+
+    def sheet(self) -> tuple[list[str], list[list[object]]]:
+        """Return the headers and rows of a table for the bench."""
+        headers = [f"{f['name']} [{f['unit']}]" if f["unit"] else f["name"] for f in self.factors]
+        names = self.samples or range(1, len(self.values) + 1)
+        rows: list[list[object]] = [[n, *row] for n, row in zip(names, self.values, strict=True)]
+        return ["sample" if self.samples else "mixture", *headers], rows
+
+    def to_csv(self) -> str:
+        headers, rows = self.sheet()
+        return csv_text([headers, *rows])
+
+
+def _factor(text: str) -> Factor:
+    name, _, rest = text.rpartition("=")
+    if not (name.strip() and (match := _RANGE.fullmatch(rest))):
+        raise InputError(
+            f"The factor {text!r} is not NAME=LOW:HIGH. Write it with decimal points, as in "
+            "sucrose=0:200 or 'histidine=0:7.5 mg/mL'."
+        )
+    low, high = float(match[1]), float(match[2])
+    if not (low < high and math.isfinite(high - low)):
+        raise InputError(f"In the factor {text!r}, LOW must be a finite number below HIGH.")
+    return Factor(name.strip(), low, high, unit_symbol(match[3].strip(), f"The factor {text!r}"))
+
+
+def _factors(given: Factors) -> tuple[Factor, ...]:
+    if isinstance(given, Mapping):
+        given = [
+            f"{name}={':'.join(map(str, ends[:2]))} {' '.join(map(str, ends[2:]))}"
+            for name, ends in given.items()
+        ]
+    factors = tuple(map(_factor, [given] if isinstance(given, str) else given))
+    names = [factor.name.casefold() for factor in factors]
+    if len(set(names)) < len(names):
+        raise InputError(f"The factor {max(names, key=names.count)} is given twice. Give it once.")
+    return factors
+
+
+def _plan(factors: Sequence[Factor], levels: Any, seed: int, **saved: Any) -> Plan:
+    values = map_levels(levels, [f.low for f in factors], [f.high for f in factors])
+    return Plan(
+        levels=np.asarray(levels).tolist(),
+        values=values.tolist(),
+        discrepancy=discrepancy(levels),
+        factors=[msgspec.structs.asdict(factor) for factor in factors],
+        seed=seed,
+        **saved,
+    )
+
+
+def design(runs: int, factors: Factors, *, seed: int = 0) -> Plan:
+    """Plan a uniform design. It needs no workspace.
+
+    `factors` are texts like `sucrose=0:200 mg/mL`, or a mapping of names to (low, high, unit).
+    The unit may be left out.
+    """
+    parsed = _factors(factors)
+    return _plan(parsed, uniform_design(runs, len(parsed), seed=seed), seed)
+
+
+def sample_names(name: str, runs: int) -> list[str]:
+    return [f"{name}-{run:0{max(len(str(runs)), 2)}d}" for run in range(1, runs + 1)]
+
+
+def save_design(
+    workspace: Session, name: str, runs: int, factors: Factors, *, seed: int = 0
+) -> Plan:
+    """Plan a design, and store its mixtures as the samples NAME-01, NAME-02 and so on.
+
+    Each is a batch of its own, has the attribute `design`, and gets a nominal reference for each
+    factor, which a measured one outranks.
+    """
+    check_name(name, "design")
+    parsed = _factors(factors)
+    if bare := next((factor for factor in parsed if factor.unit is None), None):
+        raise InputError(
+            f"A saved design needs a unit for each factor. Write one like "
+            f"'{bare.name}={bare.low:g}:{bare.high:g} mg/mL'."
+        )
+    plan = _plan(parsed, uniform_design(runs, len(parsed), seed=seed), seed)
+    with workspace.writing() as writer:
+        record = Design(
+            id=name,
+            samples=tuple(make_key(Sample.kind, id) for id in sample_names(name, runs)),
+            factors=parsed,
+            levels=tuple(map(tuple, plan.levels)),
+            seed=seed,
+            discrepancy=plan.discrepancy,
+            software="",
+        )
+        if not (history := writer.records.history(Design, name)):
+            record = _store(writer, record, plan)
+        elif not history[-1].withdrawn and _request(history[-1]) == _request(record):
+            record = history[-1]
+        else:
+            raise ConflictError(
+                f"The name {name} belongs to another design, whose mixtures may be made already. "
+                "Nothing was stored. Save this one under a new name."
+            )
+    return saved_plan(workspace, record)
+
+
+def _request(record: Design) -> tuple[object, ...]:
+    return record.factors, record.samples, record.seed
+
+
+def _store(writer: Writer, record: Design, plan: Plan) -> Design:
+    intake, place = Intake(writer), f"Design {record.id}"
+    for sample in record.samples:
+        # One batch for all would be held out at once, and test a model with no design in it.
+        intake.place_in_batch(intake.ensure(Sample, id_of(sample)), f"{id_of(sample)}-mix", place)
+        writer.add(Attribute.of(sample, "design", record.id), place)
+    record = writer.append(msgspec.structs.replace(record, software=writer.software()))
+    for sample, values in zip(record.samples, plan.values, strict=True):
+        for factor, value in zip(record.factors, values, strict=True):
+            analyte = intake.analyte(factor.name)
+            reference = Reference(
+                id=f"{id_of(sample)}:{analyte}:nominal",
+                material=sample,
+                analyte=analyte,
+                value=value,
+                unit=factor.unit,
+                basis="nominal",
+                basis_records=(record.key,),
+            )
+            writer.add(reference, place)
+    watch_samples(writer, {sample for sample in record.samples if not intake.is_new(sample)})
+    return record
+
+
+def saved_plan(workspace: Session, record: Design) -> Plan:
+    saved = {"name": record.id, "iri": workspace.records.iri(record.key)}
+    samples = [id_of(key) for key in record.samples]
+    return _plan(record.factors, record.levels, record.seed, samples=samples, **saved).of(workspace)
+
+
+def replay_design(workspace: Session, record: Design) -> Iterator[tuple[str, Any, Any]]:
+    """The table is an input here: a better search in a later release must not fail an old one."""
+    plan = saved_plan(workspace, record)
+    yield "discrepancy", record.discrepancy, plan.discrepancy
+    nominal = {
+        (reference.material, reference.analyte.casefold()): reference.value
+        for reference in workspace.records.ever_linking(record.key, Reference)
+        if reference.revision == 1
+    }
+    stored = [[nominal.get((s, f.name.casefold())) for f in record.factors] for s in record.samples]
+    yield "nominal values", np.array(stored, dtype=float), np.array(plan.values)

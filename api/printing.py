@@ -10,7 +10,7 @@ from spectrail.api.command import relative
 from spectrail.api.terminal import MAX_TABLE_ROWS, pairs, say, shown, table
 
 if TYPE_CHECKING:
-    from spectrail.workflows.cards import CardSummary, Distance
+    from spectrail.workflows.cards import CardStage, CardSummary, Distance
     from spectrail.workflows.charts import MonitorReport
     from spectrail.workflows.gating import GateResult
     from spectrail.workflows.impact import Impact
@@ -51,6 +51,8 @@ def print_model(model: ModelSummary) -> None:
     )
     _print_errors(model)
     _print_search(model)
+    _print_windows(model)
+    _print_stages(model)
     _print_transfer(model)
     say("", *model.notes)
     say(*[f"  {row}: {reason}" for row, reason in model.screened.items()][:_LATEST_SHOWN])
@@ -90,6 +92,26 @@ def _print_search(model: ModelSummary) -> None:
     ]
     say("")
     table((f"best of {len(ranked)} recipes, and the default", "components", "not nested"), rows)
+
+
+def _print_windows(model: ModelSummary) -> None:
+    if windows := model.details.get("windows"):
+        rows = [
+            (tried["window"], tried["rmsecv"], windows["chosen_in_folds"].count(tried["window"]))
+            for tried in windows["tried"]
+        ]
+        say("")
+        table(("window", "not nested", "folds that chose it"), rows)
+
+
+def _print_stages(model: ModelSummary) -> None:
+    if stages := model.details.get("stages"):
+        names = ("below", "rows", "components", "answered", "rmsecv", "half_width")
+        say("")
+        table(
+            ("stage", "below", "rows", "components", "answered", "RMSECV", "interval ±"),
+            [(number, *(stage[name] for name in names)) for number, stage in enumerate(stages)],
+        )
 
 
 def _print_transfer(model: ModelSummary) -> None:
@@ -135,9 +157,13 @@ def _against(distance: Distance) -> str:
     return f"{shown(distance.value)} (limit {shown(distance.limit)})"
 
 
+def _range_of(stage: CardStage) -> str:
+    return "the whole range" if stage.below is None else f"for values under {stage.below:g}"
+
+
 def print_card(card: CardSummary) -> None:
     estimate, model, reconciliation = card.estimate, card.model, card.reconciliation
-    value = "no value"
+    value, window, stage = "no value", card.window, card.stage
     if estimate.interval:
         low, high = map(shown, estimate.interval)
         value = (
@@ -152,6 +178,8 @@ def print_card(card: CardSummary) -> None:
         ("prediction", card.id),
         (estimate.analyte, value),
         ("status", _verdict(card)),
+        ("window", window and f"{window.step}, the mean of {len(window.spectra)} spectra"),
+        ("stage", stage and f"{stage.number}, {_range_of(stage)}"),
         ("T²", _against(card.t2)),
         ("Q", _against(card.q)),
         ("reference", reference),
@@ -182,6 +210,8 @@ def print_cards(cards: Sequence[CardSummary]) -> None:
             *((known.reference, known.residual) if known else (None, None)),
         )
 
+    if not cards:
+        return
     headers = ("prediction", "spectrum", "model", "value", "unit", "interval", "status")
     table((*headers, "reference", "residual"), map(row, cards))
     counts = Counter(card.status for card in cards)

@@ -19,8 +19,32 @@ class Software(Record, frozen=True, kw_only=True, tag="software"):
     versions: Annotated[tuple[str, ...], Value("st:packageVersion")]
 
 
+@register
+class Averaging(Record, frozen=True, kw_only=True, tag="averaging"):
+    """The spectra that were averaged along time for one result."""
+
+    classes = ("st:Averaging",)
+
+    spectra: Annotated[tuple[Key, ...], Link("prov:wasDerivedFrom", "st:averagedSpectrum")]
+    # For each window and each row's own spectrum, the places in `spectra` that give its mean.
+    windows: dict[str, dict[Key, tuple[int, ...]]]
+
+
+@register
+class Receipt(Record, frozen=True, kw_only=True, tag="receipt"):
+    """What a centred model answered to a request with an idempotency key. It may be nothing."""
+
+    classes = ()
+    private = True
+
+    request: str
+    predictions: tuple[Key, ...] = ()
+    waiting: tuple[str, ...] = ()
+
+
 class Derived(Record, frozen=True, kw_only=True):
     software: Annotated[Key, Link("st:software")]
+    averaged: Annotated[Key | None, Link("prov:wasDerivedFrom", "st:averaging")] = None
 
     def details(self, node: str, base: str) -> Iterator[Triple]:
         yield node, term("prov:generatedAtTime"), literal(self.at)
@@ -106,6 +130,9 @@ class Model(Derived, frozen=True, kw_only=True, tag="model"):
     technique: Annotated[str | None, Value("st:technique")] = None
     instruments: Annotated[tuple[Key, ...], Link("st:calibratedOn")] = ()
     settings: dict[str, Any] = {}
+    window: Annotated[str | None, Value("st:timeWindow")] = None
+    focus: Annotated[tuple[float, ...], Value("st:handsOverBelow")] = ()
+    stage_limits: tuple[tuple[float, float], ...] = ()  # of T² and Q, for each stage of a focus
     group_by: Annotated[str, Value("st:groupBy")]
     preprocess: Annotated[str, Value("st:preprocessing")]
     method: Annotated[str, Value("st:method")]
@@ -139,6 +166,7 @@ class Prediction(Derived, frozen=True, kw_only=True, tag="prediction"):
     t2: Annotated[float | None, Value("st:hotellingT2")] = None
     q: Annotated[float | None, Value("st:squaredResidual")] = None
     scores: tuple[float, ...] = ()
+    stage: Annotated[int | None, Value("st:focusStage")] = None
     preprocessed: Annotated[str | None, Blob("st:preprocessedHash")] = None
     request: str | None = None  # the hash of a request that came with an idempotency key
 

@@ -9,11 +9,13 @@ from spectrail.kg.derived import Model, Prediction
 from spectrail.kg.facts import Analyte, Spectrum
 from spectrail.kg.governance import Monitor, Trigger, Validation
 from spectrail.kg.lineage import Lineage
+from spectrail.kg.phrases import some
 from spectrail.kg.record import Key, id_of
 from spectrail.kg.units import find_unit
 from spectrail.workflows.analytes import as_reported, assays_of, combine
-from spectrail.workflows.models import load_model
-from spectrail.workflows.results import Displayed
+from spectrail.workflows.averaging import contributors, window_of
+from spectrail.workflows.models import answering_stage
+from spectrail.workflows.results import Displayed, Table
 from spectrail.workflows.session import Session
 
 
@@ -74,8 +76,26 @@ class Ancestor:
 
 
 @dataclass(frozen=True, slots=True)
+class CardWindow:
+    step: str
+    delay: int  # in spectra
+    spectra: list[str]  # the IRI of each that was averaged, in time order
+
+
+@dataclass(frozen=True, slots=True)
+class CardStage:
+    """The stage of a focused model that answered. Stage 0 covers the whole range."""
+
+    number: int
+    below: float | None  # it took over because the stage before it predicted less than this
+
+
+@dataclass(frozen=True, slots=True)
 class Arrays:
-    """For a linear model, `preprocessed · coefficients + intercept` is the value."""
+    """For a linear model, `preprocessed · coefficients + intercept` is the value.
+
+    `raw` is the spectrum's own values, also where `preprocessed` comes from a window's mean.
+    """
 
     axis: list[float]
     raw: list[float | None]
@@ -109,11 +129,34 @@ class CardSummary(Displayed):
     revalidates_when: list[str]
     alarms: list[str]  # why the model was due for revalidation
     lineage: list[Ancestor]
+    window: CardWindow | None
+    stage: CardStage | None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Card(CardSummary):
     arrays: Arrays
+
+
+class Delayed(Table[CardSummary]):
+    """The cards that a centred window could give. `waiting` names the spectra with none yet."""
+
+    def __init__(self, cards: Iterable[CardSummary], waiting: Iterable[str], delay: int) -> None:
+        super().__init__(cards)
+        self.waiting, self.delay = list(waiting), delay
+
+    @property
+    def message(self) -> str | None:
+        if not self.waiting:
+            return None
+        return (
+            f"Stored, with no value yet: {some(self.waiting)}. The window is centred, so each "
+            f"value waits for {self.delay} later spectra. At the end of the batch, predict its "
+            "stored spectra to complete the rest."
+        )
+
+    def __repr__(self) -> str:
+        return super().__repr__() + (f"  # {self.message}" if self.waiting else "")
 
 
 class Cards:
@@ -147,6 +190,11 @@ class Cards:
         iri, model = self._records.iri, self.model(prediction.model)
         spectrum = spectrum or self._records.latest(prediction.spectrum, Spectrum)
         validations, monitors, triggers = self._ties(prediction.model)
+        stage, window = prediction.stage, window_of(model)
+        t2_limit, q_limit = (
+            (model.t2_limit, model.q_limit) if stage is None else model.stage_limits[stage]
+        )
+        averaged = [iri(key) for key in contributors(self._records, prediction.averaged)]
         return CardSummary(
             id=prediction.id,
             iri=iri(prediction.key),
@@ -178,8 +226,8 @@ class Cards:
                 prediction.interval,
                 model.level,
             ),
-            t2=Distance(prediction.t2, model.t2_limit),
-            q=Distance(prediction.q, model.q_limit),
+            t2=Distance(prediction.t2, t2_limit),
+            q=Distance(prediction.q, q_limit),
             status=prediction.status,
             flags=list(prediction.flags),
             reconciliation=self._reconcile(prediction, model, spectrum),
@@ -192,12 +240,14 @@ class Cards:
                 Ancestor(self.lineage.kind(key), id_of(key), iri(key))
                 for key in self.lineage.ancestors(spectrum.sample)
             ],
+            window=CardWindow(str(window), window.delay, averaged) if window else None,
+            stage=None if stage is None else CardStage(stage, (None, *model.focus)[stage]),
         ).of(self._workspace)
 
     def card(self, prediction: Prediction, spectrum: Spectrum | None = None) -> Card:
         summary, array = self.summary(prediction, spectrum), self._records.array
         spectrum = spectrum or self._records.get(prediction.spectrum, Spectrum)
-        locked = load_model(self._workspace, self.model(prediction.model))
+        locked = answering_stage(self._workspace, self.model(prediction.model), prediction)
         arrays = Arrays(
             axis=array(spectrum.axis).tolist(),
             raw=array(spectrum.values).tolist(),

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from spectrail.chemometrics import LockedModel, Settings
+from spectrail.chemometrics import LockedModel, Rule, Settings
 from spectrail.errors import CheckFailedError
-from spectrail.kg.derived import CalibrationSet, Model, Prediction
+from spectrail.kg.derived import Averaging, CalibrationSet, Model, Prediction
 from spectrail.kg.facts import Spectrum
 from spectrail.kg.governance import Limit, Specification
 from spectrail.kg.impact import descendants
@@ -15,6 +15,7 @@ from spectrail.kg.records import Records
 from spectrail.kg.rows import SetGraph
 from spectrail.kg.units import convert, convertible
 from spectrail.workflows.analytes import find_analyte
+from spectrail.workflows.averaging import window_of
 from spectrail.workflows.corrections import touched_from
 from spectrail.workflows.gating import binding_shapes, judge
 from spectrail.workflows.import_lineage import MATERIAL_KINDS
@@ -84,7 +85,8 @@ def impact(
     suspects = _suspects(records, id)
     touched = descendants(records, map(touched_from, suspects))
     lists: dict[str, list[str]] = {name: [] for name in (*_LISTS.values(), "others")}
-    for key in sorted(touched):
+    # An averaging only joins a result to its spectra, and that result is listed.
+    for key in sorted(key for key in touched if kind_of(key) != Averaging.kind):
         lists[_LISTS.get(kind_of(key), "others")].append(records.iri(key))
     shifts = None
     if refit:
@@ -182,7 +184,9 @@ def refitted(workspace: Session, model: Model) -> LockedModel:
         raise CheckFailedError(f"{model.label} cannot be refitted. {blocking.message}")
     data = admitted_rows(records, graph, verdict.rejected)
     settings = Settings(**model.settings)
-    if not settings.search and "components" in settings.model().parameters:
+    if window := window_of(model):
+        data = data.averaged(records, [window], Rule.parse(settings.quality or ""))
+    if not (settings.search or model.focus) and "components" in settings.model().parameters:
         # The same number of components, so that the shift is the correction's alone.
         settings = replace(settings, components=model.components)
-    return fit(workspace, data, data.grouping(model.group_by), settings).model
+    return fit(workspace, data, data.grouping(model.group_by), settings, model.focus).model

@@ -4,6 +4,12 @@ from dataclasses import MISSING, dataclass
 
 from spectrail.chemometrics import SCHEMES, Model, Rule, Step
 from spectrail.chemometrics.parts import Part
+from spectrail.chemometrics.windows import SEARCHED_SIZES
+
+_WINDOWS = {
+    "trailing": "As the first step, average each spectrum with those before it in its batch.",
+    "centred": "The same with as many after it as before, so each value comes with a delay.",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +38,9 @@ class Methods:
 
 def methods() -> Methods:
     """List the preprocessing steps, quality rules, models and validation schemes."""
-    return Methods(_offers(Step), _offers(Rule), _offers(Model), list(SCHEMES))
+    size = [Parameter("size", False, None, list(SEARCHED_SIZES))]
+    windows = [Offer(name, f"{name}(size, ...)", text, size) for name, text in _WINDOWS.items()]
+    return Methods([*windows, *_offers(Step)], _offers(Rule), _offers(Model), list(SCHEMES))
 
 
 def _offers(family: type[Part]) -> list[Offer]:

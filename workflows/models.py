@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from spectrail.chemometrics import LockedModel
+from spectrail.chemometrics.focusing import FocusedModel, unlock
 from spectrail.chemometrics.steps import standardisation  # noqa: F401  Registers its steps.
 from spectrail.errors import IntegrityError
-from spectrail.kg.derived import CalibrationSet, Model, Parameters
+from spectrail.kg.derived import CalibrationSet, Model, Parameters, Prediction
 from spectrail.kg.record import Key, content_hash, id_of
 from spectrail.kg.records import Records
 from spectrail.kg.units import find_unit
 from spectrail.kg.writer import Writer
+from spectrail.workflows.averaging import window_of
 from spectrail.workflows.results import Displayed
 from spectrail.workflows.session import Session
 from spectrail.workflows.states import standing
@@ -50,6 +52,9 @@ class ModelSummary(Displayed):
     dataset_hash: str
     model_hash: str
     preprocess: str
+    window: str | None  # the averaging along time that `preprocess` begins with
+    delay: int  # the later spectra that each value waits for
+    focus: list[float]
     method: str
     components: int | None
     rmsec: float
@@ -73,21 +78,32 @@ class ModelSummary(Displayed):
 
 
 def store_parts(
-    writer: Writer, locked: LockedModel, analyte: str, unit: str, axis_unit: str | None
+    writer: Writer,
+    locked: LockedModel,
+    analyte: str,
+    unit: str,
+    axis_unit: str | None,
+    window: str | None = None,
 ) -> dict[str, Any]:
     """Store a model's arrays, and return the fields of `Model` that describe them."""
     description, arrays, files = locked.to_parts()
     parameters = Parameters(
-        description=description,
+        description=description | ({"window": window} if window else {}),
         arrays={name: writer.put_array(array) for name, array in arrays.items()},
         shapes={name: array.shape for name, array in arrays.items()},
         files={name: writer.put_bytes(data) for name, data in files.items()},
     )
     stored = writer.put_json(parameters)
+    focus, stages = (
+        (locked.thresholds, locked.stages) if isinstance(locked, FocusedModel) else ((), ())
+    )
     return {
         "analyte": analyte,
         "unit": unit,
         "axis_unit": axis_unit,
+        "window": window,
+        "focus": focus,
+        "stage_limits": tuple((float(stage.t2_limit), float(stage.q_limit)) for stage in stages),
         "parameters": stored,
         "parts": tuple(sorted({*parameters.arrays.values(), *parameters.files.values()})),
         "model_hash": content_hash([stored, analyte, unit, axis_unit]),
@@ -109,7 +125,7 @@ def read_model(records: Records, model: Model) -> LockedModel:
             for name, hash in stored.arrays.items()
         }
         files = {name: records.ledger.blob(hash) for name, hash in stored.files.items()}
-        return LockedModel.from_parts(stored.description, arrays, files)
+        return unlock(stored.description, arrays, files)
     except IntegrityError as error:
         raise IntegrityError(f"{model.label} will not load. {error}") from None
 
@@ -121,6 +137,12 @@ def load_model(workspace: Session, model: Model) -> LockedModel:
             loaded.clear()
         locked = loaded[model.model_hash] = read_model(workspace.records, model)
     return locked
+
+
+def answering_stage(workspace: Session, model: Model, prediction: Prediction) -> LockedModel:
+    """Return the model whose coefficients, scores and limits a prediction has."""
+    locked = load_model(workspace, model)
+    return locked.stages[prediction.stage or 0] if isinstance(locked, FocusedModel) else locked
 
 
 def model_summary(workspace: Session, model: Model) -> ModelSummary:
@@ -143,6 +165,9 @@ def model_summary(workspace: Session, model: Model) -> ModelSummary:
         dataset_hash=model.dataset_hash,
         model_hash=model.model_hash,
         preprocess=model.preprocess,
+        window=model.window,
+        delay=window.delay if (window := window_of(model)) else 0,
+        focus=list(model.focus),
         method=model.method,
         components=model.components,
         rmsec=model.rmsec,

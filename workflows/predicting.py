@@ -2,31 +2,46 @@
 
 import hashlib
 import itertools
+from collections import deque
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from spectrail.chemometrics import Estimates, LockedModel
+from spectrail.chemometrics.focusing import FocusedEstimates, unpadded
+from spectrail.chemometrics.windows import Window
 from spectrail.errors import ConflictError, InputError
-from spectrail.kg.derived import CalibrationSet, Model, Prediction
+from spectrail.kg.derived import CalibrationSet, Model, Prediction, Receipt
 from spectrail.kg.facts import Spectrum
-from spectrail.kg.record import short_id
+from spectrail.kg.record import Key, short_id
 from spectrail.kg.records import Records
 from spectrail.kg.writer import Writer, fresh_id
 from spectrail.readers import Reading, SpectrumRow
 from spectrail.workflows.analytes import assays_of
-from spectrail.workflows.cards import Card, Cards, CardSummary
+from spectrail.workflows.averaging import (
+    Members,
+    contributors,
+    find_members,
+    means,
+    now_computable,
+    pin,
+    window_of,
+)
+from spectrail.workflows.cards import Cards, Delayed
 from spectrail.workflows.importing import store_spectra
 from spectrail.workflows.intake import Intake, spectra_in
 from spectrail.workflows.models import load_model
 from spectrail.workflows.monitoring import DOMAIN_FLAGS, watch_domain, watch_drift
 from spectrail.workflows.results import Table
 from spectrail.workflows.selection import Where, select_spectra
-from spectrail.workflows.session import Session
+from spectrail.workflows.session import Progress, Session
 from spectrail.workflows.states import find_model, usable
 
 _BLOCK_ROWS = 1000
+
+Pair = tuple[Prediction, Spectrum]
 
 
 def predict(
@@ -45,6 +60,9 @@ def predict(
     One array of values returns its full `Card`. Anything else returns a list of cards without
     arrays. `options` are those of `import_spectra`. Repeating a call with the same
     `idempotency_key` returns the first call's records and stores nothing.
+
+    A model with a centred window always returns a `Delayed` list. New spectra are stored, and the
+    list holds the cards that have become computable. `set` or `where` completes the rest.
     """
     if sum(choice is not None for choice in (source, set, where or None)) != 1:
         raise InputError("Say what to predict in one way: files or values, --set, or --where.")
@@ -53,29 +71,95 @@ def predict(
     readings = [] if source is None else spectra_in(workspace, source, axis, options)
     stored = [] if readings else _stored_spectra(workspace, set, where)
     request = _fingerprint(model, readings, stored) if idempotency_key else None
-    ids = _ids(workspace.user, idempotency_key)
+    ids, window = partial(_ids, workspace.user, idempotency_key), window_of(record)
+    centred = bool(window and window.centred)
     with workspace.writing() as writer:
-        pairs = _earlier(writer.records, _ids(workspace.user, idempotency_key), request)
-        if not pairs:
+        if (answer := _earlier(writer.records, ids(), request)) is None:
             intake = Intake(writer)
             defaults = {"technique": record.technique, "axis_unit": record.axis_unit}
             stored += (s for reading in readings for s in store_spectra(intake, reading, defaults))
             intake.begin(None)
-            for pair in write_predictions(writer, record, locked, stored, ids, request):
-                pairs.append(pair)
-                if len(pairs) % _BLOCK_ROWS == 0:
-                    workspace.progress("Predicting", len(pairs), len(stored))
-            if any(DOMAIN_FLAGS.intersection(prediction.flags) for prediction, _ in pairs):
-                watch_domain(writer, record, len(pairs))
-            if any(assays_of(writer.records, s.sample, record.analyte) for s in stored):
-                watch_drift(writer, record)
-    cards = Cards(workspace)
-    result: Card | list[CardSummary]
-    if axis is not None and np.ndim(source) == 1:
-        result = cards.card(*pairs[0])
-    else:
-        result = Table(cards.summary(*pair) for pair in pairs)
-    return result
+            pairs = record_predictions(
+                writer,
+                record,
+                locked,
+                stored,
+                ids(),
+                request,
+                arriving=bool(readings),
+                progress=workspace.progress,
+            )
+            answered = {spectrum.key for _, spectrum in pairs}
+            answer = pairs, tuple(s.id for s in stored if s.key not in answered)
+            if centred and request:
+                keys = tuple(prediction.key for prediction, _ in pairs)
+                writer.append(
+                    Receipt(id=next(ids()), request=request, predictions=keys, waiting=answer[1])
+                )
+    (pairs, waiting), cards = answer, Cards(workspace)
+    single = axis is not None and np.ndim(source) == 1
+    found = [(cards.card if single else cards.summary)(*pair) for pair in pairs]
+    if centred or waiting:
+        return Delayed(found, waiting, window.delay if window else 0)
+    return found[0] if single else Table(found)
+
+
+def record_predictions(
+    writer: Writer,
+    model: Model,
+    locked: LockedModel,
+    spectra: list[Spectrum],
+    ids: Iterator[str] | None = None,
+    request: str | None = None,
+    *,
+    arriving: bool = True,
+    progress: Progress = lambda task, done, total: None,
+) -> list[Pair]:
+    """Predict stored spectra, and raise any alarm that the results call for.
+
+    With a centred window, spectra that are `arriving` give what has become computable: perhaps
+    nothing, perhaps earlier spectra. Otherwise each window is closed as it stands. Either way, a
+    spectrum already predicted from the same window keeps its record.
+    """
+    records, window = writer.records, window_of(model)
+    due, kept = spectra, {}
+    if window and window.centred:
+        if arriving:
+            due = now_computable(records, window, spectra)
+            ready = {spectrum.key for spectrum in due}
+            later = [spectrum for spectrum in spectra if spectrum.key not in ready]
+            # A spectrum that the model cannot take is refused now, not when its turn comes.
+            deque(estimate(records, model, locked, later, [[s] for s in later]), maxlen=0)
+        kept = _already_predicted(
+            records, model, due, find_members(records, window, due, locked.rules)
+        )
+    lacking, new = [spectrum for spectrum in due if spectrum.key not in kept], []
+    for pair in write_predictions(
+        writer, model, locked, lacking, ids or iter(fresh_id, None), request
+    ):
+        new.append(pair)
+        if len(new) % _BLOCK_ROWS == 0:
+            progress("Predicting", len(new), len(lacking))
+    if any(DOMAIN_FLAGS.intersection(prediction.flags) for prediction, _ in new):
+        watch_domain(writer, model, len(new))
+    if any(assays_of(records, spectrum.sample, model.analyte) for spectrum in (*spectra, *lacking)):
+        watch_drift(writer, model)
+    if not kept:
+        return new
+    answers = {s.key: kept[s.key] for s in spectra if s.key in kept} | {s.key: p for p, s in new}
+    return [(answers[spectrum.key], spectrum) for spectrum in due if spectrum.key in answers]
+
+
+def _already_predicted(
+    records: Records, model: Model, spectra: list[Spectrum], members: Members
+) -> dict[Key, Prediction]:
+    return {
+        spectrum.key: prediction
+        for spectrum, row in zip(spectra, members, strict=True)
+        for prediction in records.ever_linking(spectrum.key, Prediction)
+        if prediction.model == model.key
+        and contributors(records, prediction.averaged) == tuple(member.key for member in row)
+    }
 
 
 def _stored_spectra(workspace: Session, set: str | None, where: Where) -> list[Spectrum]:
@@ -110,34 +194,66 @@ def _fingerprint(model: str, readings: list[Reading[SpectrumRow]], stored: list[
 
 def _earlier(
     records: Records, ids: Iterator[str], request: str | None
-) -> list[tuple[Prediction, Spectrum]]:
-    """Return what an earlier call with this idempotency key stored."""
+) -> tuple[list[Pair], tuple[str, ...]] | None:
+    """Return what an earlier call with this idempotency key answered, and what it left waiting."""
     if request is None:
-        return []
-    histories = itertools.takewhile(bool, (records.history(Prediction, id) for id in ids))
-    found = [history[0] for history in histories]
-    if found and found[0].request != request:
+        return None
+    first = next(ids)
+    if receipt := records.current(Receipt, first):
+        found = [records.get(key, Prediction) for key in receipt.predictions]
+    else:
+        histories = (records.history(Prediction, id) for id in itertools.chain([first], ids))
+        found = [history[0] for history in itertools.takewhile(bool, histories)]
+    if not (receipt or found):
+        return None
+    if (receipt or found[0]).request != request:
         raise ConflictError(
             "This idempotency key was used for another request. Use a new key for each spectrum."
         )
-    return [(prediction, records.get(prediction.spectrum, Spectrum)) for prediction in found]
+    pairs = [(prediction, records.get(prediction.spectrum, Spectrum)) for prediction in found]
+    return pairs, receipt.waiting if receipt else ()
 
 
 def estimate(
-    records: Records, model: Model, locked: LockedModel, spectra: list[Spectrum]
+    records: Records,
+    model: Model,
+    locked: LockedModel,
+    spectra: list[Spectrum],
+    members: Members | None = None,
 ) -> Iterator[tuple[list[Spectrum], Estimates]]:
-    """Yield the model's results in order, a block at a time. Nothing is stored."""
+    """Yield the model's results in order, a block at a time. Nothing is stored.
+
+    A model with a window averages each spectrum's `members`: by default its neighbours now.
+    """
     for spectrum in spectra:
         _check_fit(model, spectrum)
-    for axis, run in itertools.groupby(spectra, key=lambda spectrum: spectrum.axis):
+    window = window_of(model)
+    if members is None:
+        members = _members(records, window, locked, spectra)
+    rows = zip(spectra, members, strict=True)
+    for axis, run in itertools.groupby(rows, key=lambda row: row[0].axis):
         while block := list(itertools.islice(run, _BLOCK_ROWS)):  # noqa: B031
-            values = np.array([records.array(spectrum.values) for spectrum in block])
+            centres, averaged = map(list, zip(*block, strict=True))
             try:
-                yield block, locked.predict(values, records.array(axis))
+                results = locked.predict(means(records, averaged), records.array(axis))
             except InputError as error:
                 raise InputError(
-                    f"{model.label} cannot take spectrum {block[0].id}. {error}"
+                    f"{model.label} cannot take spectrum {centres[0].id}. {error}"
                 ) from None
+            for at, row in enumerate(averaged):
+                # Its noise is well above that from which the interval and the limits came.
+                if window and 2 * len(row) < window.size and results.status[at] != "rejected":
+                    results.status[at] = "suspect"
+                    results.flags[at] += ("short_window",)
+            yield centres, results
+
+
+def _members(
+    records: Records, window: Window | None, locked: LockedModel, spectra: list[Spectrum]
+) -> Members:
+    if window is None:
+        return [[spectrum] for spectrum in spectra]
+    return find_members(records, window, spectra, locked.rules)
 
 
 def _check_fit(model: Model, spectrum: Spectrum) -> None:
@@ -168,7 +284,8 @@ def outcome(model: Model, spectrum: Spectrum, results: Estimates, at: int) -> di
         "interval": (float(results.low[at]), float(results.high[at])),
         "t2": float(results.t2[at]),
         "q": float(results.q[at]),
-        "scores": tuple(results.scores[at].tolist()),
+        "scores": tuple(unpadded(results.scores[at]).tolist()),
+        "stage": int(results.stage[at]) if isinstance(results, FocusedEstimates) else None,
     }
 
 
@@ -179,12 +296,15 @@ def write_predictions(
     spectra: list[Spectrum],
     ids: Iterator[str],
     request: str | None = None,
-) -> Iterator[tuple[Prediction, Spectrum]]:
+) -> Iterator[Pair]:
+    """Store a prediction for each spectrum, from its window as that now stands."""
     now, software = usable(writer.records, model), writer.software()
     alarms = tuple(alarm.key for alarm in now.open_alarms)
-    for block, results in estimate(writer.records, model, locked, spectra):
+    members = _members(writer.records, window_of(model), locked, spectra)
+    rows = iter(members)
+    for block, results in estimate(writer.records, model, locked, spectra, members):
         for at, spectrum in enumerate(block):
-            found = outcome(model, spectrum, results, at)
+            found, row = outcome(model, spectrum, results, at), next(rows)
             prediction = Prediction(
                 id=next(ids),
                 model=model.key,
@@ -192,9 +312,10 @@ def write_predictions(
                 model_status=now.state,
                 alarms=alarms,
                 unit=model.unit,
-                preprocessed=writer.put_array(results.preprocessed[at], pack=True)
+                preprocessed=writer.put_array(unpadded(results.preprocessed[at]), pack=True)
                 if "value" in found
                 else None,
+                averaged=pin(writer, [spectrum], {model.window: [row]}) if model.window else None,
                 request=request,
                 software=software,
                 **found,

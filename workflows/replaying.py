@@ -9,6 +9,7 @@ import numpy as np
 
 from spectrail.chemometrics import LockedModel, Settings
 from spectrail.chemometrics.arrays import Array
+from spectrail.chemometrics.focusing import unpadded
 from spectrail.errors import InputError
 from spectrail.kg.derived import CalibrationSet, DerivedReference, GateReport, Model, Prediction
 from spectrail.kg.facts import Analyte, Reference, Shapes, Spectrum
@@ -16,6 +17,7 @@ from spectrail.kg.governance import Protocol, ReleaseCheck, Specification, Valid
 from spectrail.kg.record import Record, kind_of
 from spectrail.workflows.analysis import verbs as analysis
 from spectrail.workflows.analytes import combine, find_analyte
+from spectrail.workflows.averaging import pinned
 from spectrail.workflows.gating import graph_as_gated, judge
 from spectrail.workflows.laboratory import verbs as laboratory
 from spectrail.workflows.live import verbs as live
@@ -92,13 +94,14 @@ def _brief(value: Any) -> Any:
 def _prediction(workspace: Session, record: Prediction) -> Comparisons:
     records = workspace.records
     model, spectrum = records.get(record.model, Model), records.get(record.spectrum, Spectrum)
-    ((_, results),) = estimate(records, model, read_model(records, model), [spectrum])
+    members = pinned(records, record.averaged, [spectrum]).get(model.window or "")
+    ((_, results),) = estimate(records, model, read_model(records, model), [spectrum], members)
     found = outcome(model, spectrum, results, 0)
-    for name in ("status", "flags", "value", "interval", "t2", "q"):
+    for name in ("status", "flags", "value", "interval", "t2", "q", *["stage"] * bool(model.focus)):
         yield name, getattr(record, name), found.get(name)
     yield "scores", np.array(record.scores), np.array(found.get("scores", ()))
     if record.preprocessed:
-        yield "preprocessed", records.array(record.preprocessed), results.preprocessed[0]
+        yield "preprocessed", records.array(record.preprocessed), unpadded(results.preprocessed[0])
 
 
 def same_results(stored: LockedModel, now: LockedModel, X: Array, axis: Array) -> Comparisons:
@@ -132,7 +135,7 @@ def _model(workspace: Session, record: Model) -> Comparisons:
     data = as_trained(workspace.records, record)
     grouping = data.grouping(record.group_by)
     yield "dataset_hash", record.dataset_hash, data.content_hash(grouping.labels)
-    fitted = fit(workspace, data, grouping, Settings(**record.settings))
+    fitted = fit(workspace, data, grouping, Settings(**record.settings), record.focus)
     for name in ("preprocess", "components", "rmsec", "rmsecv", "rmsecv_random"):
         yield name, getattr(record, name), getattr(fitted, name)
     yield "screened rows", record.screening_reasons, screening_reasons(data, fitted)
@@ -180,6 +183,7 @@ def _validation(workspace: Session, record: Validation) -> Comparisons:
     report = records.get(record.gate, GateReport)
     data = admitted_rows(records, graph_as_gated(records, report), report.rejected)
     model, plan = records.get(record.model, Model), records.get(record.protocol, Protocol)
+    data = data.as_averaged(records, record, model.window)
     stored, now = records.json(record.findings, Assessment), assess(workspace, model, plan, data)
     yield "passed", record.passed, all(check.passed for check in now.checks)
     yield "rmsep", record.rmsep, now.figures.rmsep

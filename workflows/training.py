@@ -1,15 +1,19 @@
 """From a gated set to a locked model version."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, fields
-from typing import Any
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spectrail.chemometrics import Calibration, Settings, calibrate
+from spectrail.chemometrics import Calibration, Rule, Settings
+from spectrail.chemometrics.focusing import thresholds
+from spectrail.chemometrics.staged import calibrate_staged
+from spectrail.chemometrics.windows import Window, joined, split_windows
 from spectrail.errors import InputError
-from spectrail.kg.derived import CalibrationSet, GateReport, Model
+from spectrail.kg.derived import CalibrationSet, Derived, GateReport, Model
+from spectrail.kg.facts import Spectrum
 from spectrail.kg.groups import Grouping, Groups
 from spectrail.kg.phrases import suggest
 from spectrail.kg.record import Key, content_hash
@@ -18,6 +22,7 @@ from spectrail.kg.rows import Row, SetGraph
 from spectrail.kg.units import convert
 from spectrail.kg.writer import Writer
 from spectrail.workflows.analyte_sets import sets_by_analyte
+from spectrail.workflows.averaging import Members, find_members, means, pin, pinned
 from spectrail.workflows.gating import GateError, gate_result, graph_as_gated, run_gate
 from spectrail.workflows.models import Evidence, model_summary, store_parts
 from spectrail.workflows.monitoring import store_model
@@ -39,6 +44,14 @@ class Admitted:
     axis: NDArray[np.float64]
     X: NDArray[np.float64]
     y: NDArray[np.float64]
+    # For a model that averages along time: what each row is averaged with under each window that
+    # is tried, and the means. X is then one of those.
+    windows: dict[str, Members] = field(default_factory=dict)
+    views: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+
+    @property
+    def spectra(self) -> list[Spectrum]:
+        return [row.spectrum for row in self.rows]
 
     @property
     def ids(self) -> list[str]:
@@ -50,9 +63,28 @@ class Admitted:
     def content_hash(self, groups: list[str]) -> str:
         rows = zip(self.rows, self.y.tolist(), groups, strict=True)
         content = sorted((row.spectrum.id, row.spectrum.values, y, group) for row, y, group in rows)
+        averaged = [
+            (window, sorted(zip(self.ids, ([s.values for s in row] for row in rows), strict=True)))
+            for window, rows in self.windows.items()
+        ]
         return content_hash(
-            [self.set.analyte, self.unit, self.set.axis, self.set.axis_unit, content]
+            [self.set.analyte, self.unit, self.set.axis, self.set.axis_unit, content, *averaged]
         )
+
+    def averaged(self, records: Records, windows: Sequence[Window], rules: Sequence[Rule]) -> Self:
+        """Average each row with its neighbours as they stand in `records`."""
+        found = {str(each): find_members(records, each, self.spectra, rules) for each in windows}
+        return self._with(records, found, None)
+
+    def as_averaged(self, records: Records, result: Derived, window: str | None) -> Self:
+        """Average each row with the neighbours that a stored result pins."""
+        return self._with(records, pinned(records, result.averaged, self.spectra), window)
+
+    def _with(self, records: Records, windows: dict[str, Members], used: str | None) -> Self:
+        if not windows:
+            return self
+        views = {window: means(records, members) for window, members in windows.items()}
+        return replace(self, X=views[used or next(iter(views))], windows=windows, views=views)
 
 
 def admit(
@@ -94,8 +126,10 @@ def admitted_rows(records: Records, graph: SetGraph, rejected: Iterable[Key]) ->
 
 def as_trained(records: Records, model: Model) -> Admitted:
     """Return the rows of a model, as the gate admitted them: before any quality rule."""
+    if model.parent:
+        return as_trained(records, records.get(model.parent, Model))
     graph = graph_as_gated(records, records.get(model.gate, GateReport))
-    return admitted_rows(records, graph, model.excluded)
+    return admitted_rows(records, graph, model.excluded).as_averaged(records, model, model.window)
 
 
 def calibration_inputs(data: Admitted, grouping: Grouping) -> dict[str, Any]:
@@ -118,7 +152,7 @@ def _source(graph: SetGraph, row: Row) -> str:
 
 
 def _times(data: Admitted) -> list[float] | None:
-    spectra = [row.spectrum for row in data.rows]
+    spectra = data.spectra
     clock = [s.acquired_at.timestamp() for s in spectra if s.acquired_at]
     hours = [s.process_hours for s in spectra if s.process_hours is not None]
     if len(clock) == len(spectra):
@@ -128,22 +162,54 @@ def _times(data: Admitted) -> list[float] | None:
     return hours if len(hours) == len(spectra) and len(batches) == 1 else None
 
 
-def fit(workspace: Session, data: Admitted, grouping: Grouping, settings: Settings) -> Calibration:
+def fit(
+    workspace: Session,
+    data: Admitted,
+    grouping: Grouping,
+    settings: Settings,
+    focus: Sequence[float] = (),
+) -> Calibration:
+    """Calibrate. For averaged rows, `details["window"]` is the window that the model needs."""
     inputs = calibration_inputs(data, grouping)
     if settings.validation == "forward" and inputs["times"] is None:
         raise InputError(
             f"Validation forward in time needs the time of every spectrum in {data.set.label}. "
             "Import them with a time column, or use another validation."
         )
-    return calibrate(
-        data.X,
+    _check_windows_apart(data, grouping)
+    window, fitted = calibrate_staged(
+        data.views or {"": data.X},
         data.y,
         data.axis,
         grouping.labels,
         settings,
+        focus,
         progress=lambda done, total: workspace.progress("Cross-validating", done, total),
         **inputs,
     )
+    if not window:
+        return fitted
+    delay = Window.parse(window).delay
+    waits = f"The window is centred: each value waits for {delay} later spectra of its batch."
+    return replace(
+        fitted,
+        preprocess=joined(window, fitted.preprocess),
+        details=fitted.details | {"window": window},
+        notes=(*fitted.notes, waits) if delay else fitted.notes,
+    )
+
+
+def _check_windows_apart(data: Admitted, grouping: Grouping) -> None:
+    group_of: dict[Key, str] = {}
+    for members in data.windows.values():
+        for row, group in zip(members, grouping.labels, strict=True):
+            for spectrum in row:
+                if (other := group_of.setdefault(spectrum.key, group)) != group:
+                    raise InputError(
+                        f"Spectrum {spectrum.id} is in the windows of both {other} and {group}, so "
+                        f"folds by {grouping.claim} would leak. Group by batch, or shorten "
+                        "the window."
+                    )
 
 
 def train(
@@ -155,6 +221,7 @@ def train(
     group_by: str | None = None,
     exclude_rejected: bool = False,
     reason: str | None = None,
+    focus: str | Sequence[float] | None = None,
     **settings: Any,
 ) -> Any:
     """Gate a set, cross-validate in lineage folds, fit, and lock the next version of a model.
@@ -163,24 +230,32 @@ def train(
     `settings` are those of `spectrail.chemometrics.Settings`, such as `preprocess`, `method`,
     `search`, `validation` and `quality`. Returns a `ModelSummary`.
 
+    `preprocess` may begin with a window such as `trailing(15)` or `centred(5,15,31)`. Under each
+    predicted value in `focus`, a narrower model takes over.
+
     Several sets, or several of `analyte` on one set's spectra, give a list: a model an analyte,
     each named NAME-ANALYTE. Either all of them are stored, or none.
     """
     check_name(name, "model")
-    chosen = _settings(settings)
+    asked, handovers = _settings(settings), thresholds(focus)
+    windows, steps = split_windows(asked.preprocess, asked.search)
+    chosen, rules = replace(asked, preprocess=steps), Rule.parse(asked.quality or "")
     sets = sets_by_analyte(workspace, _listed(set), _listed(analyte))
     names = [name] if len(sets) == 1 else [f"{name}-{analyte}" for analyte in sets]
+    if handovers and len(names) > 1:
+        raise InputError("A focus is in one analyte's values. Train the analytes one at a time.")
     for each in names:
         check_name(each, "model")
     admitted = [
         admit(workspace, each, exclude_rejected=exclude_rejected, reason=reason)
         for each in sets.values()
     ]
-    groupings = [data.grouping(group_by) for data, _ in admitted]
-    trained = [
-        _Trained(data, report, grouping, chosen, fit(workspace, data, grouping, chosen))
-        for (data, report), grouping in zip(admitted, groupings, strict=True)
-    ]
+    trained = []
+    for rows, report in admitted:
+        data = rows.averaged(workspace.records.as_of(report.seen), windows, rules)
+        grouping = data.grouping(group_by)
+        fitted = fit(workspace, data, grouping, chosen, handovers)
+        trained.append(_Trained(data, report, grouping, chosen, fitted))
     with workspace.writing() as writer:
         models = [_store(writer, *pair, reason) for pair in zip(names, trained, strict=True)]
     summaries = Table(model_summary(workspace, model) for model in models)
@@ -192,7 +267,7 @@ def _listed(names: str | Sequence[str] | None) -> list[str]:
 
 
 def _settings(given: dict[str, Any]) -> Settings:
-    known = [field.name for field in fields(Settings)]
+    known = [setting.name for setting in fields(Settings)]
     if unknown := sorted(given.keys() - known):
         raise InputError(f"Training has no setting {unknown[0]!r}. {suggest(unknown[0], known)}")
     return Settings(**{key: value for key, value in given.items() if value is not None})
@@ -209,7 +284,7 @@ class _Trained:
 
 def _store(writer: Writer, name: str, trained: _Trained, reason: str | None) -> Model:
     data, report, grouping, fitted = trained.data, trained.report, trained.grouping, trained.fitted
-    ids, spectra = data.ids, [row.spectrum for row in data.rows]
+    ids, spectra = data.ids, data.spectra
     notes = [grouping.note, *fitted.notes]
     if trained.settings.validation == "venetian" and _times(data) is None:
         notes.append("Not every spectrum has a time, so the blinds follow the order of their ids.")
@@ -247,8 +322,16 @@ def _store(writer: Writer, name: str, trained: _Trained, reason: str | None) -> 
         rmsecv_random=float(fitted.rmsecv_random),
         dataset_hash=data.content_hash(grouping.labels),
         evidence=writer.put_json(evidence),
+        averaged=pin(writer, spectra, data.windows),
         software=writer.software(),
-        **store_parts(writer, fitted.model, data.set.analyte, data.unit, data.set.axis_unit),
+        **store_parts(
+            writer,
+            fitted.model,
+            data.set.analyte,
+            data.unit,
+            data.set.axis_unit,
+            fitted.details.get("window"),
+        ),
     )
     return store_model(writer, model)
 

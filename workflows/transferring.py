@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from spectrail.chemometrics import LockedModel, kennard_stone
 from spectrail.chemometrics import transfer as corrections
 from spectrail.chemometrics.arrays import Array
+from spectrail.chemometrics.windows import joined
 from spectrail.errors import InputError, NotFoundError
 from spectrail.kg.derived import Model
 from spectrail.kg.facts import Instrument, Spectrum
@@ -68,6 +69,11 @@ def transfer(
     parent, instrument = find_model(records, model), records.find(to, Instrument)
     if instrument.key in parent.instruments:
         raise InputError(f"{parent.label} is calibrated on {instrument.id} already. Name another.")
+    if parent.focus:
+        raise InputError(
+            f"{parent.label} is focused, and a transfer takes a model of one stage. Train one "
+            f"without a focus, or train on spectra from {instrument.id}."
+        )
     locked = load_model(view, parent)
     paired = pair_standards(
         records, parent, locked, instrument.key, _candidates(view, parent, where)
@@ -87,12 +93,14 @@ def transfer(
             instruments=(instrument.key,),
             transfer_method=method,
             correction=found.correction,
-            preprocess=f"{parent.preprocess}, {found.correction}".removeprefix("none, "),
+            preprocess=joined(parent.preprocess, found.correction),
             dataset_hash=standards_hash(parent, picked),
             evidence=writer.put_json(evidence),
             software=writer.software(),
             **figures,
-            **store_parts(writer, found.model, parent.analyte, parent.unit, new[0].axis_unit),
+            **store_parts(
+                writer, found.model, parent.analyte, parent.unit, new[0].axis_unit, parent.window
+            ),
         )
         record = store_model(writer, record)
     return model_summary(workspace, record)

@@ -20,6 +20,7 @@ from spectrail.kg.rows import SetGraph
 from spectrail.kg.units import convert, convertible
 from spectrail.kg.writer import fresh_id
 from spectrail.workflows.approvals import make, propose
+from spectrail.workflows.averaging import contributors, pin, window_of
 from spectrail.workflows.models import load_model, spectra_behind
 from spectrail.workflows.monitoring import fire
 from spectrail.workflows.predicting import estimate, outcome
@@ -93,6 +94,10 @@ def validate(
     _check_match(record, plan)
     _check_match(record, records.find(set, CalibrationSet))
     data, report = admit(workspace, set, exclude_rejected=exclude_rejected, reason=reason)
+    if window := window_of(record):
+        data = data.averaged(
+            records.as_of(report.seen), [window], load_model(workspace, record).rules
+        )
     _check_independent(records, record, data, plan.claim)
     found = assess(workspace, record, plan, data)
     found.notes.extend(_foreknowledge(records, record, plan, data))
@@ -110,6 +115,7 @@ def validate(
             rmsep=found.figures.rmsep,
             bias=found.figures.bias,
             findings=writer.put_json(found),
+            averaged=pin(writer, data.spectra, data.windows),
             software=writer.software(),
         )
         validation = writer.append(validation)
@@ -152,14 +158,21 @@ def _check_independent(records: Records, model: Model, test: Admitted, claim: st
             f"{test.set.label} is not independent of {model.label}: its spectra {some(copies)} "
             "are copies of training spectra. Create a test set without them."
         )
+    averaged = set(map(id_of, contributors(records, model.averaged)))
+    neighbours = {s.id for members in test.windows.values() for row in members for s in row}
+    if shared := averaged & neighbours:
+        raise CheckFailedError(
+            f"{test.set.label} is not independent of {model.label}: the windows of both hold the "
+            f"spectra {some(sorted(shared))}. Create a test set from other batches."
+        )
 
 
 def assess(workspace: Session, model: Model, plan: Protocol, data: Admitted) -> Assessment:
     def in_unit(value: float, difference: bool = False) -> float:
         return convert(value, model.unit, plan.unit, difference=difference)
 
-    spectra = [row.spectrum for row in data.rows]
-    blocks = estimate(workspace.records, model, load_model(workspace, model), spectra)
+    spectra, members = data.spectra, data.windows.get(model.window or "")
+    blocks = estimate(workspace.records, model, load_model(workspace, model), spectra, members)
     results = [
         outcome(model, s, found, at) for block, found in blocks for at, s in enumerate(block)
     ]

@@ -11,7 +11,7 @@ import click
 from spectrail.api.command import FILE, options, prints, where_option, workspace
 from spectrail.api.commands.data import label_options, spectra_options
 from spectrail.api.printing import print_cards, print_gate, print_methods, print_model, print_models
-from spectrail.api.terminal import say
+from spectrail.api.terminal import complain, say
 
 if TYPE_CHECKING:
     from spectrail.workflows.gating import GateResult, StoredShapes
@@ -113,13 +113,16 @@ def gate(set: str, **choice: Any) -> GateResult:
     help="groups (the default), leave_one_group_out, venetian, forward or kennard_stone.",
 )
 @click.option("--quality", metavar="RULES", help="As in 'snr(60), saturation(65535), replicates'.")
+@click.option(
+    "--focus", metavar="VALUES", help="Hand over to a narrower model under each, as in 10,5."
+)
 @click.option("--seed", type=int, help="For methods that draw random numbers; 0 by default.")
 @prints(print_models)
 def train(model: str, **choice: Any) -> object:
     """Gate a set, cross-validate in lineage folds, and lock a new model version.
 
     Several analytes give a model each, named MODEL-ANALYTE. `spectrail methods` lists the steps,
-    rules and methods.
+    rules and methods. Steps may begin with a window along time: trailing(15) or centred(15).
 
     Example: spectrail train glucose --set calibration --group-by batch
     """
@@ -158,7 +161,10 @@ def predict(model: str, files: tuple[Path, ...], **choice: Any) -> object:
 
     Example: spectrail predict glucose --where split=test
     """
-    return workspace().predict(model, files or None, **choice)
+    cards = workspace().predict(model, files or None, **choice)
+    if message := getattr(cards, "message", None):
+        complain(message)
+    return cards
 
 
 @click.command()

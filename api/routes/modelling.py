@@ -9,7 +9,7 @@ from spectrail.api.bodies import Body, Reasoned, SpectraUpload
 from spectrail.api.guard import Analyst, Approver, Viewer
 from spectrail.api.responses import json_response, saved, saved_text
 from spectrail.readers import Technique
-from spectrail.workflows.cards import Card, CardSummary
+from spectrail.workflows.cards import Card, CardSummary, Delayed
 from spectrail.workflows.corrections import Change
 from spectrail.workflows.gating import GateResult, StoredShapes
 from spectrail.workflows.methods import Methods
@@ -48,6 +48,7 @@ class TrainRequest(Body):
     validation: str | None = None
     quality: str | None = None
     seed: int | None = None
+    focus: list[float] | None = None
 
 
 class TransferRequest(Body):
@@ -68,6 +69,12 @@ class PredictionRequest(Body):
     batch: str | None = None
     instrument: str | None = None
     time: str | None = None
+
+
+class DelayedCards(Body):
+    cards: list[Card]
+    waiting: Annotated[list[str], Field(description="Stored spectra that have no value yet.")]
+    message: str | None
 
 
 class StoredSpectraRequest(Body):
@@ -121,13 +128,20 @@ def transfer(workspace: Analyst, name: str, body: TransferRequest) -> Response:
     return json_response(workspace.transfer(name, **body.model_dump()), 201)
 
 
-@router.post("/models/{name:path}/predictions", response_model=Card, status_code=201)
+@router.post("/models/{name:path}/predictions", response_model=Card | DelayedCards, status_code=201)
 def predict(
     workspace: Analyst, name: str, body: PredictionRequest, idempotency_key: IdempotencyKey = None
 ) -> Response:
-    """Predict one spectrum. The record is on disk before the answer."""
+    """Predict one spectrum. The record is on disk before the answer.
+
+    A model with a centred window answers with the cards that have become computable, and with
+    status 202 if there is none yet.
+    """
     fields = dict(body)
     card = workspace.predict(name, fields.pop("values"), idempotency_key=idempotency_key, **fields)
+    if isinstance(card, Delayed):
+        answer = {"cards": card, "waiting": card.waiting, "message": card.message}
+        return json_response(answer, 201 if card else 202)
     return json_response(card, 201, Location=f"/predictions/{card.id}")
 
 
@@ -155,4 +169,5 @@ def predict_files(
 ) -> Response:
     with saved(form.files) as paths:
         cards = workspace.predict(name, paths, idempotency_key=idempotency_key, **form.options())
-    return json_response(cards, 201)
+    waiting = {"Spectrail-Waiting": str(len(cards.waiting))} if isinstance(cards, Delayed) else {}
+    return json_response(cards, 201 if cards else 202, **waiting)

@@ -1,0 +1,106 @@
+"""Averaging spectra along time, in one way for training, validation and live prediction."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, lru_cache
+
+import numpy as np
+
+from spectrail.chemometrics import Rule
+from spectrail.chemometrics.arrays import Array
+from spectrail.chemometrics.axes import Grid
+from spectrail.chemometrics.quality import failures
+from spectrail.chemometrics.windows import MAX_SIZE, Window
+from spectrail.kg.derived import Averaging, Model, Prediction
+from spectrail.kg.facts import Spectrum
+from spectrail.kg.record import Key
+from spectrail.kg.records import Records
+from spectrail.kg.runs import reading_runs
+from spectrail.kg.soundness import is_sound
+from spectrail.kg.writer import Writer, fresh_id
+
+Members = list[list[Spectrum]]  # for each row, the spectra that are averaged, in time order
+
+
+def window_of(model: Model) -> Window | None:
+    return Window.parse(model.window) if model.window else None
+
+
+def find_members(
+    records: Records, window: Window, spectra: Iterable[Spectrum], rules: Sequence[Rule]
+) -> Members:
+    """Return what each spectrum is averaged with.
+
+    A neighbour that fails the soundness shapes or a quality rule keeps its place in the window and
+    adds nothing. A spectrum that fails them itself stands alone, to be refused as any other is.
+    """
+    rules = [rule for rule in rules if not rule.needs_samples]
+    grid = cache(lambda axis: Grid.of(records.array(axis)))
+
+    @cache
+    def passes(values: str, axis: str) -> bool:
+        return not (rules and failures(rules, records.array(values)[None], grid(axis), None))
+
+    def counts(spectrum: Spectrum, centre: Spectrum) -> bool:
+        return is_sound(spectrum, centre) and passes(spectrum.values, spectrum.axis)
+
+    members = []
+    with reading_runs(records) as runs:
+        for centre in spectra:
+            around = runs.around(centre, window.behind, window.delay).spectra
+            sound = counts(centre, centre)
+            members.append([s for s in around if counts(s, centre)] if sound else [centre])
+    return members
+
+
+def means(records: Records, members: Members) -> Array:
+    array = lru_cache(MAX_SIZE + 1)(records.array)
+    return np.array([sum(array(s.values) for s in row) / len(row) for row in members])
+
+
+def pin(writer: Writer, rows: Sequence[Spectrum], windows: Mapping[str, Members]) -> Key | None:
+    """Store which spectra were averaged for each row, if any were."""
+    if not windows:
+        return None
+    keys = dict.fromkeys(s.key for members in windows.values() for row in members for s in row)
+    number = {key: at for at, key in enumerate(keys)}
+    numbered = {
+        window: {
+            centre.key: tuple(number[s.key] for s in row)
+            for centre, row in zip(rows, members, strict=True)
+        }
+        for window, members in windows.items()
+    }
+    return writer.append(Averaging(id=fresh_id(), spectra=tuple(keys), windows=numbered)).key
+
+
+def pinned(records: Records, key: Key | None, rows: Sequence[Spectrum]) -> dict[str, Members]:
+    """Return the exact revisions that were averaged for these rows, under each window."""
+    if key is None:
+        return {}
+    stored = records.get(key, Averaging)
+    spectra = [records.get(each, Spectrum) for each in stored.spectra]
+    return {
+        window: [[spectra[at] for at in numbered[row.key]] for row in rows]
+        for window, numbered in stored.windows.items()
+    }
+
+
+def contributors(records: Records, key: Key | None) -> tuple[Key, ...]:
+    return records.get(key, Averaging).spectra if key else ()
+
+
+def model_input(records: Records, prediction: Prediction) -> Array:
+    """Return the raw values that the model was given: the spectrum, or its window's mean."""
+    keys = contributors(records, prediction.averaged) or (prediction.spectrum,)
+    return np.asarray(means(records, [[records.get(key, Spectrum) for key in keys]])[0])
+
+
+def now_computable(records: Records, window: Window, arrivals: list[Spectrum]) -> list[Spectrum]:
+    """Return those of the arrivals, and of the spectra that waited for them, that need no more."""
+    with reading_runs(records) as runs:
+        touched = {
+            spectrum.key: spectrum
+            for arrival in arrivals
+            for spectrum in (*runs.before(arrival, window.delay), arrival)
+        }
+        return [s for s in touched.values() if runs.around(s, 0, window.delay).complete]

@@ -47,9 +47,10 @@ def ikpls_fast(X, y, groups, algorithm, jobs):
         )
 
 
-def seconds(run):
-    first = timeit.timeit(run, number=1)
-    return min([first, *timeit.repeat(run, number=1, repeat=6 if first < 1 else 1)])
+def best_times(runs, rounds):
+    """Time the runs in turn, so that other load on the machine falls on all of them alike."""
+    times = [[timeit.timeit(run, number=1) for run in runs] for _ in range(rounds)]
+    return np.min(times, axis=0)
 
 
 def main():
@@ -64,8 +65,8 @@ def main():
                 name = f"fast, algorithm {algorithm}, n_jobs={jobs}"
                 modes[name] = partial(ikpls_fast, *data, algorithm, jobs)
         ours = partial(cross_validate_pls, *data, COMPONENTS)
-        our_time = seconds(ours)
-        their_time, mode = min((seconds(run), name) for name, run in modes.items())
+        mode = list(modes)[best_times(modes.values(), rounds=2).argmin()]
+        our_time, their_time = best_times([ours, modes[mode]], rounds=20)
         difference = np.abs(ours() - ikpls_loop(*data, 1)).max()
         print(
             f"| {rows:,} × {channels:,} | {1000 * our_time:.1f} ms | {mode} | "

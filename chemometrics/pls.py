@@ -24,6 +24,7 @@ from spectrail.errors import InputError
 
 RANK_TOLERANCE = 1e-14
 CHUNK_VALUES = 2**22
+MOST_BLOCKS = 40
 Product = Callable[[Array], Array]
 
 
@@ -88,19 +89,21 @@ def predict_folds(
     X = X - mean  # Only for precision: each fold centres again.
     row_squares = np.vecdot(X, X)
     left_out = rows - train.sum() / len(train)
+    # Forming XᵀX must cost less than the products with X that it saves.
     tall = rows > 2 * channels and channels * (left_out + 10 * count) < 8 * count * rows
-    by_covariance = tall and not autoscale
+    cross_products = _cross_products(X, train) if tall and not autoscale else None
     gram = X @ X.T if rows <= 2 * channels and not autoscale else None
-    per_fold = channels**2 + rows if by_covariance else 8 * count * rows + channels
-    chunks = _chunks(len(train), CHUNK_VALUES // per_fold)
-    partition = len(chunks) == 1 and (train.sum(axis=0) == len(train) - 1).all()
-    total = X.T @ X if by_covariance and not partition else None
+    # Few folds at a time stay in the cache, but a large kernel is best read once for many.
+    together = max(CHUNK_VALUES // (8 * count * rows + channels), min(rows // 16, 128), 16)
+    if cross_products:
+        together = CHUNK_VALUES // (channels**2 + rows) + 8
     pieces = []
-    for chunk in chunks:
+    for chunk in _chunks(len(train), together):
         mask = train[chunk].astype(np.float64)
         floor = rounding_floor(row_squares, mean, mask)
-        if by_covariance:
-            pieces.append(_by_covariance(X, y, mask, test[chunk], floor, count, total))
+        if cross_products:
+            products = cross_products(mask)
+            pieces.append(_by_covariance(X, y, mask, test[chunk], floor, count, products))
             continue
         if autoscale:
             kernel, floor = _scaled_kernel(X, mean, mask)
@@ -177,18 +180,34 @@ def _scaled_kernel(X: Array, mean: Array, mask: Array) -> tuple[Product, Array]:
     return lambda v: (v @ X * weights) @ X.T, RANK_TOLERANCE * np.vecdot(squares, weights)
 
 
+def _cross_products(X: Array, train: Mask) -> Product:
+    """Give a function from masks to each one's XᵀX, which reads each row as few times as it can."""
+    patterns = np.ascontiguousarray(np.packbits(train, axis=0).T)
+    keys = patterns.view(f"V{patterns.shape[1]}").ravel()
+    _, first, block = np.unique(keys, return_index=True, return_inverse=True)
+
+    def squares(subsets: Mask) -> Array:
+        products = np.empty((len(subsets), X.shape[1], X.shape[1]))
+        for product, subset in zip(products, subsets, strict=True):
+            rows = X[subset]
+            np.matmul(rows.T, rows, out=product)
+        return products
+
+    if len(first) > MOST_BLOCKS:
+        total = X.T @ X
+        return lambda mask: total - squares(mask == 0)
+    # Rows that are always on the same side form a block, and a fold is a sum of blocks.
+    blocks = squares(block == np.arange(len(first))[:, None])
+    return lambda mask: np.tensordot(mask[:, first], blocks, axes=1)
+
+
 def _by_covariance(
-    X: Array, y: Array, mask: Array, test: Mask, floor: Array, count: int, total: Array | None
+    X: Array, y: Array, mask: Array, test: Mask, floor: Array, count: int, products: Array
 ) -> Array:
-    """Work on channels. Without `total`, the rows that the folds leave out add up to it."""
+    """Work on channels, from each fold's XᵀX before centring."""
     size = mask.sum(axis=1)
     y_mean, x_mean = mask @ y / size, mask @ X / size[:, None]
     residual = (y - y_mean[:, None]) * mask
-    products = np.empty((len(mask), X.shape[1], X.shape[1]))
-    for fold, kept in enumerate(mask):
-        outside = X[kept == 0]
-        np.matmul(outside.T, outside, out=products[fold])
-    np.subtract(products.sum(axis=0) if total is None else total, products, out=products)
 
     def covariance(r: Array) -> Array:
         centring = x_mean * (size * np.vecdot(x_mean, r))[:, None]
@@ -220,5 +239,5 @@ def _inverse(values: Array, alive: Mask) -> Array:
 
 
 def _chunks(total: int, most: int) -> list[slice]:
-    size = -(-total // -(-total // max(most, 16)))
+    size = -(-total // -(-total // most))
     return [slice(start, start + size) for start in range(0, total, size)]

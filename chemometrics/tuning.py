@@ -13,6 +13,7 @@ from spectrail.chemometrics.models.base import Option
 from spectrail.chemometrics.pls import predict_folds
 from spectrail.chemometrics.recipe import Recipe
 from spectrail.chemometrics.steps import Autoscale
+from spectrail.errors import InputError
 
 Tick = Callable[[float], None]
 """Told the share of a task that is done, from 0 to 1."""
@@ -96,7 +97,13 @@ def predict_options(
 
     def one_fold(train: Mask, test: Mask) -> Array:
         fitted, inputs, targets = recipe.fit(X[train], y[train])
-        return model.predict_options(options, inputs, targets, fitted.apply(X[test]))
+        new = fitted.apply(X[test])
+        if not (np.isfinite(inputs).all() and np.isfinite(new).all()):
+            raise InputError(
+                f"In one fold, the steps {recipe} cannot scale a spectrum: it is flat, or unlike "
+                "the training mean. Check the spectra, or use other steps."
+            )
+        return model.predict_options(options, inputs, targets, new)
 
     pieces = []
     for train, test in zip(folds.train, folds.test, strict=True):

@@ -27,10 +27,11 @@ def test_cross_validation_matches_scikit_learn_for_any_shape(rows, channels, cou
 
 @pytest.mark.parametrize("shape", [(40, 60), (300, 10), (400, 150)])
 @pytest.mark.parametrize("autoscale", [False, True])
-def test_any_training_masks_match_scikit_learn(shape, autoscale, close):
+@pytest.mark.parametrize("folds", [4, 9])
+def test_any_training_masks_match_scikit_learn(shape, autoscale, folds, close):
     random = np.random.default_rng(0)
     X, y = random.normal(size=shape), random.normal(size=shape[0])
-    train = random.random((4, shape[0])) < 0.6
+    train = random.random((folds, shape[0])) < 0.6
     peer = PLSRegression(4, scale=autoscale)
     expected = [peer.fit(X[rows], y[rows]).predict(X[~rows]) for rows in train]
     close(predict_folds(X, y, train, ~train, 4, autoscale)[3], np.concatenate(expected))

@@ -1,0 +1,172 @@
+"""Pages: chromatograms, glycans and stability, with their forms."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, File, Request, Response
+from fastapi import Form as Posted
+
+from spectrail.api.guard import Analyst, Reader
+from spectrail.api.pages import laboratory_glycans, laboratory_peaks, laboratory_stability
+from spectrail.api.pages.frame import address, page, see
+from spectrail.api.pages.listings import listing
+from spectrail.api.pages.panels import Field, Form, Panel
+from spectrail.api.routes import laboratory as api
+from spectrail.kg.laboratory import Curve, IntegrationMethod
+from spectrail.workflows.workspace import Workspace
+
+router = APIRouter()
+
+NAVIGATION = [("Laboratory", "/app/laboratory")]
+PANELS = {**laboratory_peaks.PANELS, **laboratory_glycans.PANELS, **laboratory_stability.PANELS}
+
+_HERE = "/app/laboratory"
+_ROWS = 8
+_KINDS = {
+    "peak_table": "Peak tables",
+    "integration_method": "Integration methods",
+    "curve": "Calibration curves",
+    "amount": "Amounts",
+    "peak_comparison": "New-peak checks",
+    "glycosylation": "Glycosylation rates",
+    "glycan_profile": "Glycan profiles",
+    "shelf_life": "Shelf lives",
+    "arrhenius_fit": "Arrhenius fits",
+}
+
+
+class QuantifyForm(api.AmountsRequest):
+    chromatogram: str
+
+
+def _forms(workspace: Workspace) -> list[Panel]:
+    methods, curves = ([r.id for r in workspace.records.all(k)] for k in (IntegrationMethod, Curve))
+    method = Field("method", "Method", hints=methods)
+    reason = Field("reason", "Reason", help="Needed only to replace a stored result.")
+    study = [
+        Field("lower", "Lower limit", type="number"),
+        Field("upper", "Upper limit", type="number"),
+        Field("where", "Rows to keep", help="Such as attribute=potency."),
+    ]
+
+    def file(help: str) -> Field:
+        return Field("files", "File", type="file", required=True, help=help)
+
+    forms = {
+        ("Integrate a chromatogram", "chromatograms"): [
+            file("An ANDI file, or a table of time and signal."),
+            method,
+            Field("start", "From", type="number", help="Without a method; in the file's unit."),
+            Field("sample", "Sample"),
+        ],
+        ("Make reference values from a chromatogram", "amounts"): [
+            Field("chromatogram", "Chromatogram", required=True),
+            Field("curve", "Curve, for an amount", hints=curves),
+            Field("method", "Method, for area percentages", hints=methods),
+            Field("dilution", "Dilution", type="number"),
+            reason,
+        ],
+        ("Look for new peaks", "new-peaks"): [
+            Field("run", "Chromatogram", required=True),
+            Field("reference", "Reference run", required=True),
+            Field("time_tolerance", "Time tolerance", type="number"),
+            Field("fold", "Fold change", 5, type="number"),
+        ],
+        ("Glycosylation from masses", "rates"): [
+            file("Sample, sequence mass, intact mass."),
+            reason,
+        ],
+        ("Monosaccharides from glycans", "compositions"): [
+            file("Sample, glycan, percent."),
+            reason,
+        ],
+        ("Estimate a shelf life", "shelf-lives"): [file("Batch, month, value."), *study],
+        ("Extrapolate by Arrhenius", "arrhenius-fits"): [
+            file("Temperature in °C, month, value."),
+            Field("storage", "Storage temperature (°C)", type="number", required=True),
+            *study,
+        ],
+    }
+    return [
+        Form(title, f"{_HERE}/{action}", fields, submit="Record", folded=True)
+        for (title, action), fields in forms.items()
+    ]
+
+
+@router.get(_HERE)
+def laboratory(request: Request, workspace: Reader) -> Response:
+    tables = (listing(workspace, kind, limit=_ROWS, title=title) for kind, title in _KINDS.items())
+    return page(
+        request, workspace, "Laboratory", [*_forms(workspace), *(t for t in tables if t.rows)]
+    )
+
+
+def _opened(request: Request, workspace: Workspace, iris: list[str | None]) -> Response:
+    """Go to the one record that a form made, or else to the lists."""
+    return see(request, address(workspace, iris[0]) if iris[0] and not iris[1:] else _HERE)
+
+
+@router.post(f"{_HERE}/chromatograms")
+def integrate(
+    request: Request, workspace: Analyst, form: Annotated[api.ChromatogramUpload, File()]
+) -> Response:
+    runs = api.integrate_upload(workspace, form).chromatograms
+    return _opened(request, workspace, [run.table for run in runs])
+
+
+@router.post(f"{_HERE}/reintegrations")
+def reintegrate(
+    request: Request,
+    workspace: Analyst,
+    id: str,
+    form: Annotated[api.ReintegrationRequest, Posted()],
+) -> Response:
+    return _opened(request, workspace, [workspace.reintegrate(id, **form.model_dump()).table])
+
+
+@router.post(f"{_HERE}/amounts")
+def quantify(
+    request: Request, workspace: Analyst, form: Annotated[QuantifyForm, Posted()]
+) -> Response:
+    found = workspace.quantify(
+        form.chromatogram, **form.model_dump(exclude={"chromatogram", "ids"})
+    )
+    return _opened(request, workspace, [amount.iri for amount in found])
+
+
+@router.post(f"{_HERE}/new-peaks")
+def new_peaks(
+    request: Request, workspace: Analyst, form: Annotated[api.ComparisonRequest, Posted()]
+) -> Response:
+    return _opened(request, workspace, [workspace.new_peaks(**form.model_dump()).iri])
+
+
+@router.post(f"{_HERE}/rates")
+def rates(
+    request: Request, workspace: Analyst, form: Annotated[api.MassesUpload, File()]
+) -> Response:
+    return _opened(
+        request, workspace, [r.iri for r in api.on_one_file(form, workspace.glycosylation)]
+    )
+
+
+@router.post(f"{_HERE}/compositions")
+def compositions(
+    request: Request, workspace: Analyst, form: Annotated[api.GlycansUpload, File()]
+) -> Response:
+    return _opened(
+        request, workspace, [r.iri for r in api.on_one_file(form, workspace.monosaccharides)]
+    )
+
+
+@router.post(f"{_HERE}/shelf-lives")
+def shelf_life(
+    request: Request, workspace: Analyst, form: Annotated[api.StabilityUpload, File()]
+) -> Response:
+    return _opened(request, workspace, [api.on_one_file(form, workspace.shelf_life).iri])
+
+
+@router.post(f"{_HERE}/arrhenius-fits")
+def arrhenius(
+    request: Request, workspace: Analyst, form: Annotated[api.ArrheniusUpload, File()]
+) -> Response:
+    return _opened(request, workspace, [api.on_one_file(form, workspace.arrhenius).iri])

@@ -1,0 +1,186 @@
+"""The panels of peak tables, peaks, curves, amounts and new-peak checks."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from spectrail.api.figures import BLUE, GREY, ORANGE, RED, Figure, axis_title
+from spectrail.api.pages.frame import path
+from spectrail.api.pages.panels import Amount, Badge, Field, Figures, Form, Link, Panel, Table
+from spectrail.kg import laboratory as kinds
+from spectrail.kg.facts import Spectrum
+from spectrail.workflows.laboratory.comparing import comparison_report, runs_of
+from spectrail.workflows.laboratory.integrating import peaks_of, table_report, trace_of
+from spectrail.workflows.laboratory.quantifying import curve_report
+from spectrail.workflows.workspace import Workspace
+
+
+def _flags(flags: Sequence[str]) -> list[Badge]:
+    return [Badge(flag, "warn") for flag in flags]
+
+
+def _chromatogram(
+    workspace: Workspace,
+    table: kinds.PeakTable,
+    peaks: Sequence[kinds.Peak],
+    *,
+    close: bool = False,
+) -> Figure:
+    records = workspace.records
+    trace, (t, y) = records.get(table.spectrum, Spectrum), trace_of(records, table)
+    if close:
+        (peak,) = peaks
+        near = np.abs(t - (peak.start + peak.end) / 2) <= peak.end - peak.start
+        t, y = t[near], y[near]
+    title = axis_title(trace.axis_unit) if trace.axis_unit else "Time"
+    figure = Figure(f"Chromatogram {trace.id}", title, "Signal", wide=True).line(t, y, colour=BLUE)
+    times: list[float | None] = []
+    levels: list[float | None] = []
+    for peak in peaks:
+        first, last = np.interp([peak.start, peak.end], t, y).tolist()
+        times += [peak.start, peak.start, peak.end, peak.end, None]
+        levels += [first, *peak.baseline, last, None]
+    style = {"color": RED, "width": 1}
+    figure.trace("Baselines and drop lines", mode="lines", x=times, y=levels, line=style)
+    for name, colour, flagged in (("Apex", BLUE, False), ("Apex, to review", ORANGE, True)):
+        if group := [peak for peak in peaks if bool(peak.flags) == flagged]:
+            at = [peak.retention_time for peak in group]
+            links = [records.iri(peak.key) for peak in group]
+            labels = [peak.id for peak in group]
+            figure.points(at, np.interp(at, t, y), name, colour=colour, labels=labels, links=links)
+    for window in () if close else table.windows:
+        figure.limit(window.start, axis="x", colour=GREY)
+        figure.limit(window.end, window.name, axis="x", colour=GREY)
+    figure.layout["xaxis"].pop("autorangeoptions", None)
+    return figure
+
+
+def _by_hand(title: str, record: kinds.Peak | kinds.PeakTable, *fields: Field) -> Form:
+    action = path("/app/laboratory/reintegrations", id=record.label)
+    return Form(title, action, [*fields, Field("reason", "Reason", required=True)], folded=True)
+
+
+def _ends(required: bool) -> list[Field]:
+    return [
+        Field(end, end.capitalize(), type="number", required=required) for end in ("start", "end")
+    ]
+
+
+def _peak_table(workspace: Workspace, table: kinds.PeakTable) -> Iterator[Panel]:
+    report = table_report(workspace, table)
+    (run,) = report.chromatograms
+    shares = {window.name: Amount(window.area_percent, "%") for window in run.windows}
+    flagged = sum(bool(peak.flags) for peak in report.peaks)
+    yield Figures(
+        {"Peaks": len(report.peaks), "To review": flagged, **shares, "Method": run.method}
+    )
+    yield _chromatogram(workspace, table, peaks_of(workspace.records, table))
+    yield Table(
+        "Peaks",
+        ["Peak", "Time", "Area", "Area %", "Height", "Resolution", "Tailing", "Window", "Review"],
+        [
+            (p.iri, p.retention_time, p.area, p.area_percent, p.height)
+            + (p.resolution, p.tailing, ", ".join(p.windows), _flags(p.flags))
+            for p in report.peaks
+        ],
+    )
+    yield _by_hand("Add a peak", table, *_ends(required=True))
+
+
+def _peak(workspace: Workspace, peak: kinds.Peak) -> Iterator[Panel]:
+    shape = {"Time": peak.retention_time, "Area": peak.area, "Start": peak.start, "End": peak.end}
+    yield Figures({**shape, "Tailing": peak.tailing, "Review": _flags(peak.flags)})
+    table = workspace.records.get(peak.table, kinds.PeakTable)
+    yield _chromatogram(workspace, table, [peak], close=True)
+    if not workspace.records.successor(peak):
+        remove = Field("remove", "Remove this peak", type="checkbox")
+        yield _by_hand("Re-integrate", peak, *_ends(required=False), remove)
+
+
+def _method(workspace: Workspace, method: kinds.IntegrationMethod) -> Iterator[Panel]:
+    rows = [(window.name, window.start, window.end) for window in method.windows]
+    yield Table("Retention windows", ["Name", "Start", "End"], rows)
+
+
+def _line(workspace: Workspace, curve: kinds.Curve) -> Figure:
+    points = curve_report(workspace, curve).standards
+    known, links = np.array([p.amount for p in points]), [p.peak for p in points]
+    ends = np.array([known.min(), known.max()])
+    return (
+        Figure(f"Curve {curve.id}", f"{curve.analyte} ({curve.unit})", "Peak area")
+        .line(ends, curve.slope * ends + curve.intercept, colour=GREY)
+        .points(known, [p.area for p in points], "Standards", colour=BLUE, links=links)
+    )
+
+
+def _curve(workspace: Workspace, curve: kinds.Curve) -> Iterator[Panel]:
+    yield Figures({"Slope": curve.slope, "Intercept": curve.intercept, "R²": f"{curve.r2:.5f}"})
+    yield _line(workspace, curve)
+    points = curve_report(workspace, curve).standards
+    rows = [(p.peak, p.amount, p.found, _flags(p.flags)) for p in points]
+    yield Table("Standards", ["Peak", "Known", "Found", "Review"], rows, wide=False)
+
+
+def _amount(workspace: Workspace, amount: kinds.Amount) -> Iterator[Panel]:
+    records = workspace.records
+    error = Amount(amount.uncertainty, amount.unit)
+    found = {amount.analyte: Amount(amount.value, amount.unit), "Standard error": error}
+    yield Figures(
+        {**found, "Review": _flags(amount.flags), "From": Link("Peak table", amount.table)}
+    )
+    peaks = [records.get(key, kinds.Peak) for key in amount.peaks]
+    yield _chromatogram(workspace, records.get(amount.table, kinds.PeakTable), peaks)
+    if amount.curve and amount.value is not None:
+        figure = _line(workspace, records.get(amount.curve, kinds.Curve))
+        at, area = amount.value / amount.dilution, max(peak.area for peak in peaks)
+        yield figure.points([at], [area], "This injection", colour=RED, symbol="diamond", size=10)
+
+
+def _comparison(workspace: Workspace, record: kinds.PeakComparison) -> Iterator[Panel]:
+    report = comparison_report(workspace, record)
+    limits = report.tolerances
+    verdict = Badge(f"{report.new} new or increased", "bad" if report.new else "good")
+    stated = {"Time tolerance": Amount(limits.time, report.time_unit), "Fold change": limits.fold}
+    yield Figures(
+        {"Result": verdict, **stated, **({"Mass (ppm)": limits.ppm} if limits.ppm else {})}
+    )
+    title = axis_title(report.time_unit) if report.time_unit else "Time"
+    figure = Figure("The two runs", title, "Area or intensity", wide=True, yaxis={"type": "log"})
+    for features, name, colour, symbol in zip(
+        runs_of(workspace, record),
+        (report.run, report.reference_run),
+        (BLUE, GREY),
+        ("circle", "x-thin-open"),
+        strict=True,
+    ):
+        x, y = [f.time for f in features], [f.intensity for f in features]
+        figure.points(x, y, name, colour=colour, symbol=symbol, size=8)
+    found = report.differences
+    sizes = [d.intensity or d.reference_intensity for d in found]
+    yield figure.points(
+        [d.retention_time for d in found],
+        sizes,
+        "Differences",
+        colour=RED,
+        symbol="circle-open",
+        size=16,
+    )
+    yield Table(
+        "Differences",
+        ["Status", "Time", "Mass", "Size", "In the reference", "Fold"],
+        [
+            (Badge(d.status, "warn"), d.retention_time, d.mass and f"{d.mass:.4f}")
+            + (d.intensity, d.reference_intensity, d.fold)
+            for d in found
+        ],
+    )
+
+
+PANELS = {
+    "peak_table": _peak_table,
+    "peak": _peak,
+    "integration_method": _method,
+    "curve": _curve,
+    "amount": _amount,
+    "peak_comparison": _comparison,
+}

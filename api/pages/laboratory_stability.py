@@ -1,0 +1,86 @@
+"""The panels of shelf lives and Arrhenius fits."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from spectrail.api.figures import BLUE, GREY, RED, Figure
+from spectrail.api.pages.panels import Amount, Figures, Notes, Panel, Table
+from spectrail.chemometrics.laboratory.arrhenius import ZERO_CELSIUS
+from spectrail.kg.laboratory import ArrheniusFit, ShelfLife, StabilityStudy
+from spectrail.workflows.laboratory.stability import arrhenius_report, results_of, shelf_life_report
+from spectrail.workflows.workspace import Workspace
+
+
+def _with_limits(figure: Figure, study: StabilityStudy) -> Figure:
+    limits = {"Lower limit": study.lower, "Upper limit": study.upper}
+    for name, limit in limits.items():
+        if limit is not None:
+            figure.limit(limit, name)
+    figure.layout["yaxis"]["autorangeoptions"] = {
+        "include": [x for x in limits.values() if x is not None]
+    }
+    return figure
+
+
+def _shelf_life(workspace: Workspace, study: ShelfLife) -> Iterator[Panel]:
+    report = shelf_life_report(workspace, study)
+    batches, months, values, _ = zip(*results_of(workspace, study), strict=True)
+    tests = {"p, equal slopes": report.slopes_p, "p, equal intercepts": report.intercepts_p}
+    yield Figures({"Shelf life": Amount(report.months, "months"), "Model": report.model, **tests})
+    yield Notes("", report.notes, "warn")
+    worst = next(line for line in report.batches if line.batch == report.limiting_batch)
+    t = np.linspace(0, 1.1 * max(*months, min(report.months or 0, 4 * max(months))), 80)
+    note = f"The band is the {100 * study.confidence:g} % confidence bound for {worst.batch}."
+    figure = Figure("Results over time", "Months", "Value", wide=True, note=note)
+    figure.band(t, *worst.band(t))
+    for line in report.batches:
+        figure.line(t, line.intercept + line.slope * t, colour=GREY, width=1, label=line.batch)
+    figure.groups(months, values, batches)
+    if odd := [row for row in report.out_of_trend if row.month is not None]:
+        x, y = [row.month for row in odd], [row.value for row in odd]
+        figure.points(x, y, "Out of trend", colour=RED, symbol="circle-open", size=16)
+    yield _with_limits(figure, study)
+    shared = report.hierarchical
+    for title, lines in (
+        ("By ICH Q1E", report.batches),
+        ("By the hierarchical model", [*shared.lots, shared.new_lot] if shared else []),
+    ):
+        rows = [(line.batch, line.intercept, line.slope, line.months) for line in lines]
+        columns = ["Batch", "Intercept", "Slope a month", "Months"]
+        yield Table(title, columns, rows, wide=False, empty="It needs three batches.")
+    flags = [
+        (row.batch, "its slope" if row.month is None else row.month, row.value, row.expected, row.p)
+        for row in report.out_of_trend
+    ]
+    yield Table("Out of trend", ["Batch", "Month", "Value", "Expected", "p"], flags)
+
+
+def _arrhenius(workspace: Workspace, study: ArrheniusFit) -> Iterator[Panel]:
+    report = arrhenius_report(workspace, study)
+    yield Figures(
+        {
+            f"Shelf life at {report.storage:g} °C": Amount(report.months, "months"),
+            "By the mean": Amount(report.expected_months, "months"),
+            "Activation energy": Amount(report.activation_energy, "kJ/mol"),
+        }
+    )
+    yield Notes("", report.notes, "warn")
+    _, months, values, temperatures = zip(*results_of(workspace, study), strict=True)
+    figure = Figure("Results over time", "Months", "Value")
+    yield _with_limits(figure.groups(months, values, [f"{c:g} °C" for c in temperatures]), study)
+    inverse = 1000 / (
+        ZERO_CELSIUS + np.array([report.storage, *(r.temperature for r in report.rates)])
+    )
+    fitted = np.abs([report.rate, *(rate.fitted for rate in report.rates)])
+    # A slope of the other sign has no logarithm, and is left off.
+    seen = np.sign(report.rate) * np.array([rate.observed for rate in report.rates], dtype=float)
+    yield (
+        Figure("Arrhenius plot", "1000 / T (1/K)", "Change a month", yaxis={"type": "log"})
+        .line(inverse, fitted, colour=GREY)
+        .points(inverse[1:], seen, "Observed", colour=BLUE)
+        .points(inverse[:1], fitted[:1], "At storage", colour=RED, symbol="diamond", size=10)
+    )
+
+
+PANELS = {"shelf_life": _shelf_life, "arrhenius_fit": _arrhenius}

@@ -1,0 +1,165 @@
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from scipy.stats import norm
+
+from spectrail.chemometrics.laboratory.curves import fit_line
+from spectrail.errors import ConflictError, InputError
+
+KINDS = ("peak_table", "peak", "curve", "amount")
+
+
+def replays(workspace):
+    found = [workspace.replay(r["iri"]).matches for kind in KINDS for r in workspace.list(kind)]
+    return found and all(found)
+
+
+def test_lactose_amounts_match_the_published_ones(run, shared, workspace):
+    lab = ("-w", workspace.directory)
+    run(*lab, "integrate", shared / "data/lactose_hplc/spectra.csv")
+    run(*lab, "integration-method", "create", "sugars", "--window", "lactose=13:14.5")
+    known = ("--amount", "lactose_mM", "--unit", "mM", "--where", "split=calibration")
+    assert "R² 0.99" in run(*lab, "curve", "create", "day", "--method", "sugars", *known, text=True)
+    found = run(*lab, "quantify", "--curve", "day", "--where", "split=test")
+    print(values := [amount["value"] for amount in found])
+    assert values == pytest.approx([1.557, 1.899, 3.981, 8.119], abs=0.02)
+    assert ["outside_curve" in amount["flags"] for amount in found] == [False, False, False, True]
+    assert [reference["value"] for reference in workspace.list("reference")] == values
+    assert replays(workspace)
+
+
+@pytest.fixture
+def assayed(workspace, store, write):
+    """Six samples with an amount of sugar from a curve of three standards."""
+    workspace.create_integration_method("assay", windows={"sugar": (7, 9)})
+    for amount in (1, 4, 8):
+        store(f"standard-{amount}", (10 * amount, 8, 0.15))
+    workspace.import_references(
+        write("sample,sugar [g/L]\nstandard-1,1\nstandard-4,4\nstandard-8,8\n")
+    )
+    standards = [f"standard-{amount}" for amount in (1, 4, 8)]
+    workspace.create_curve("day", standards, method="assay", unit="g/L")
+    for n in range(2, 8):
+        store(f"run-{n}", (10 * n, 8, 0.15), (5, 14, 0.15), sample=f"s{n}")
+    return workspace.quantify([f"run-{n}" for n in range(2, 8)], curve="day")
+
+
+def test_reintegration_reaches_the_reference_the_model_and_its_predictions(workspace, assayed):
+    axis, amounts = np.linspace(400, 500, 40), np.arange(2, 8)
+    spectra = np.outer(amounts, norm.pdf(axis, 450, 8)) + np.random.default_rng(0).normal(
+        0, 1e-3, (6, 40)
+    )
+    workspace.import_spectra(
+        spectra, axis=axis, technique="raman", sample=[f"s{n}" for n in amounts]
+    )
+
+    def model_and_prediction():
+        workspace.create_set("cal", analyte="sugar", where="technique=raman", referenced_only=True)
+        model = workspace.train("sugar", set="cal", preprocess="none", components=1)
+        return model.iri, workspace.predict("sugar", spectra.mean(axis=0), axis=axis).iri
+
+    model, prediction = model_and_prediction()
+    change = workspace.reintegrate("run-2:peak-1", end=8.3, reason="An impurity is in the tail")
+    assert change.models == [model] and workspace.monitor("sugar").revalidation_due
+    retrained, later = model_and_prediction()
+
+    touched = workspace.impact("run-2:peak-1")
+    assert touched.references == [assayed[0].reference]
+    assert (touched.models, touched.predictions) == ([model], [prediction])
+    after = workspace.impact(change.new)
+    assert (after.models, after.predictions) == ([retrained], [later])
+    reference = workspace.show("run-2:sugar:chromatogram")
+    assert (reference["revision"], reference["reason"]) == (2, "An impurity is in the tail")
+    assert reference["value"] < 0.95 * assayed[0].value and change.new in reference["basis_records"]
+    turtle = workspace.show(change.new, format="turtle")
+    assert (
+        "wasRevisionOf" in turtle
+        and change.old not in turtle.split("wasDerivedFrom")[1].split(";")[0]
+    )
+    assert replays(workspace) and workspace.verify().ok
+
+
+def test_a_standard_carries_every_amount_of_its_curve(workspace, assayed):
+    assert [amount.value for amount in assayed] == pytest.approx(range(2, 8), rel=0.003)
+    workspace.withdraw(assayed[5].reference, reason="Wrong vial")
+    workspace.reintegrate("standard-8:peak-1", start=7.7, reason="Front")
+    assert workspace.impact("standard-8:peak-1").references == [a.reference for a in assayed]
+    now = workspace.quantify(["run-6", "run-7"], curve="day")
+    assert now[0].value > 1.01 * assayed[4].value
+    assert workspace.show(now[1].reference)["withdrawn"]
+    assert replays(workspace)
+
+
+def test_a_stored_amount_changes_only_with_a_reason(workspace, assayed):
+    head = workspace.verify().head
+    assert workspace.quantify("run-2", curve="day") == assayed[:1]
+    with pytest.raises(ConflictError, match="--reason"):
+        workspace.quantify("run-2", curve="day", dilution=10)
+    with pytest.raises(InputError, match="no peak in the window"):
+        workspace.reintegrate("standard-1:peak-1", remove=True, reason="Noise")
+    assert workspace.verify().head == head
+    (diluted,) = workspace.quantify("run-2", curve="day", dilution=10, reason="It was diluted")
+    assert diluted.value == pytest.approx(10 * assayed[0].value)
+
+
+def test_a_corrected_standard_stops_its_curve(workspace, assayed):
+    workspace.correct("standard-8:sugar", value=9, reason="Weighing")
+    with pytest.raises(ConflictError, match="out of date"):
+        workspace.quantify("run-2", curve="day")
+    standards = ["standard-1", "standard-4", "standard-8"]
+    workspace.create_curve("day", standards, method="assay", unit="g/L", reason="Weighing")
+    assert workspace.show("run-7:sugar:chromatogram")["value"] > 7.5
+
+
+def test_a_removed_peak_is_not_detected_and_an_added_one_counts(workspace, assayed):
+    workspace.reintegrate("run-2:peak-1", remove=True, reason="Carry-over")
+    assert workspace.show("run-2:sugar:chromatogram")["reported"] == "not detected"
+    added = workspace.reintegrate("run-2:peaks", start=7.3, end=8.7, reason="It was real")
+    assert added.peaks[0].id == "run-2:peak-3" and added.peaks[0].flags == ("manual",)
+    assert workspace.show("run-2:sugar:chromatogram")["value"] == pytest.approx(2, rel=0.01)
+    assert replays(workspace)
+
+
+def test_moving_a_drop_line_keeps_the_total_and_revises_both_shares(workspace, store):
+    windows = {"acidic": (420, 564), "main": (564, 630)}
+    workspace.create_integration_method("cex", windows=windows, time_unit="s")
+    store("lot", (30, 9, 0.25), (70, 9.8, 0.2))
+    acidic, main = workspace.quantify("lot", method="cex")
+    before = workspace.integrate(ids="lot", method="cex").peaks
+    share = norm.cdf(before[0].end, [9, 9.8], [0.25, 0.2]) @ [30, 70]
+    assert (acidic.value, main.value) == pytest.approx((share, 100 - share), abs=0.1)
+    after = workspace.reintegrate("lot:peak-1", end=9.2, reason="As in the standard").peaks
+    assert after[0].end == after[1].start == 9.2
+    assert sum(p.area for p in after) == pytest.approx(sum(p.area for p in before), rel=1e-4)
+    assert workspace.show("lot:main:chromatogram")["value"] == after[1].area_percent > 74
+    assert workspace.integrate(ids="lot", method="cex").peaks == after
+    with pytest.raises(InputError, match="apex of lot:peak-2"):
+        workspace.reintegrate("lot:peak-1", end=11, reason="Merge")
+
+
+def test_a_peak_drawn_inside_another_is_skimmed_from_it(workspace, store):
+    store("lot", (100, 10, 0.5), (0.3, 11, 0.04))
+    (whole,) = workspace.integrate(ids="lot", min_area_percent=20, shoulders=False).peaks
+    main, rider = workspace.reintegrate("lot:peaks", start=10.9, end=11.1, reason="Impurity").peaks
+    assert "rider" in rider.flags and main.area + rider.area == pytest.approx(whole.area, rel=1e-4)
+    assert replays(workspace)
+
+
+def test_a_method_is_locked_and_versioned(workspace, store):
+    store("lot", (1.5, 7, 0.25), (98.5, 9, 0.2))
+    workspace.create_integration_method("sec", windows={"monomer": (8, 10)})
+    assert workspace.create_integration_method("sec", start=8).version == 2
+    counts = [len(workspace.integrate(ids="lot", method=name).peaks) for name in ("sec@1", "sec")]
+    assert counts == [2, 1]
+    with pytest.raises(InputError, match="locked"):
+        workspace.integrate(ids="lot", method="sec", start=1)
+
+
+@pytest.mark.parametrize(("weight", "power"), [("none", 0), ("1/x", -1), ("1/x2", -2)])
+def test_the_line_matches_statsmodels(weight, power):
+    x, y = np.array([1.0, 2, 4, 8, 16]), np.array([10.3, 19.1, 42.0, 77.5, 165.0])
+    line, theirs = fit_line(x, y, weight), sm.WLS(y, sm.add_constant(x), x**power).fit()
+    assert (line.intercept, line.slope, line.r2) == pytest.approx((*theirs.params, theirs.rsquared))
+    amount, error = line.amount(50)
+    spread = theirs.get_prediction([[1, amount]], weights=amount**power).se_obs[0]
+    assert error == pytest.approx(spread / line.slope)

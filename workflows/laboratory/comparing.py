@@ -1,0 +1,203 @@
+"""New-peak detection: a chromatogram or an LC-MS feature table against a reference run."""
+
+import statistics
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from spectrail.chemometrics.laboratory.novelty import Difference, Feature, Tolerances, differences
+from spectrail.chemometrics.laboratory.peaks import Integration
+from spectrail.errors import InputError, NotFoundError
+from spectrail.kg.facts import File, Spectrum
+from spectrail.kg.laboratory import IntegrationMethod, PeakComparison, PeakTable
+from spectrail.kg.record import Key, short_id
+from spectrail.kg.units import convert
+from spectrail.kg.writer import Writer
+from spectrail.readers import Reading, ReadOptions, SpectrumRow
+from spectrail.readers.laboratory import read_features
+from spectrail.workflows.laboratory.integrating import (
+    Integrated,
+    chosen_method,
+    peaks_of,
+    read_traces,
+    store_table,
+    store_traces,
+    table_report,
+    unrecorded,
+)
+from spectrail.workflows.results import Table
+from spectrail.workflows.session import Session
+
+Runs = tuple[list[Feature], list[Feature]]  # the run, then the reference
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NewPeaks:
+    run: str
+    reference_run: str
+    new: int  # new or increased
+    differences: list[Difference]
+    tolerances: Tolerances
+    time_unit: str | None
+    iri: str | None = None
+
+
+def _compared(names: list[str], runs: Runs, limits: Tolerances, unit: str | None) -> NewPeaks:
+    found = Table(differences(*runs, limits))
+    return NewPeaks(
+        run=names[0],
+        reference_run=names[1],
+        new=sum(difference.status in ("new", "increased") for difference in found),
+        differences=found,
+        tolerances=limits,
+        time_unit=unit,
+    )
+
+
+def _recorded(writer: Writer, result: NewPeaks, runs: Runs, inputs: list[Key]) -> NewPeaks:
+    features, limits = writer.put_json(runs), asdict(result.tolerances)
+    record = PeakComparison(
+        id=short_id(result.run, result.reference_run, inputs, features, limits),
+        run=result.run,
+        reference_run=result.reference_run,
+        new=result.new,
+        tolerances=limits,
+        time_unit=result.time_unit,
+        inputs_used=tuple(dict.fromkeys(inputs)),
+        features=features,
+        findings=writer.put_json(list(result.differences)),
+        software=writer.software(),
+    )
+    record = writer.records.current(PeakComparison, record.id) or writer.append(record)
+    return replace(result, iri=writer.records.iri(record.key))
+
+
+def _one_trace(
+    workspace: Session | None, file: Path | str, options: dict[str, Any]
+) -> list[Reading[SpectrumRow]]:
+    readings = read_traces(workspace, file, None, options)
+    if (count := sum(len(reading.rows) for reading in readings)) != 1:
+        raise InputError(
+            f"{Path(file).name} holds {count} chromatograms. Import it, and name one by id."
+        )
+    return readings
+
+
+def _stored_table(writer: Writer, name: str, method: IntegrationMethod) -> PeakTable:
+    unstated = not method.id and method.settings == asdict(Integration())
+    match writer.records.candidates(name, [Spectrum.kind, PeakTable.kind]):
+        case [PeakTable() as table]:
+            return table
+        case [Spectrum() as trace]:
+            tables = writer.records.linking(trace.key, PeakTable)
+            return tables[-1] if tables and unstated else store_table(writer, trace, method)
+    raise NotFoundError(
+        f"There is no chromatogram or peak table {name!r}. Check the id or the file's name; "
+        "from Python, give a file as a Path."
+    )
+
+
+def _peaks_compared(
+    found: list[Integrated], time: float | None, **limits: float
+) -> tuple[NewPeaks, Runs]:
+    ours, theirs = (each.chromatograms[0] for each in found)
+    factor = 1.0
+    if ours.time_unit and theirs.time_unit:
+        factor = convert(1.0, theirs.time_unit, ours.time_unit)
+    scaled = [(p, by) for each, by in zip(found, (1.0, factor), strict=True) for p in each.peaks]
+    features = [Feature(peak.retention_time * by, peak.area * by) for peak, by in scaled]
+    if time is None:
+        widths = [(peak.width or peak.area / peak.height) * by for peak, by in scaled]
+        time = float(f"{statistics.median(widths or [1]):.2g}")
+    runs = features[: len(found[0].peaks)], features[len(found[0].peaks) :]
+    return _compared(
+        [ours.id, theirs.id], runs, Tolerances(time=time, **limits), ours.time_unit
+    ), runs
+
+
+def new_peaks(
+    workspace: Session | None,
+    run: Path | str,
+    reference: Path | str,
+    *,
+    time_tolerance: float | None = None,
+    fold: float = 5.0,
+    min_percent: float = 0.1,
+    method: str | None = None,
+    **options: Any,
+) -> NewPeaks:
+    """Compare the peak areas of two chromatograms: each a `Path`, or a stored trace or peak table.
+
+    The time tolerance is by default the peaks' median width at half height. With no `method` and
+    none of `integrate`'s settings, a stored trace's latest peak table is used.
+    """
+    chosen = chosen_method(workspace, method, None, options)
+    compare = partial(_peaks_compared, time=time_tolerance, fold=fold, min_percent=min_percent)
+    if workspace is None:
+        files = (_one_trace(None, file, options) for file in (run, reference))
+        return compare([next(unrecorded(readings, chosen)) for readings in files])[0]
+    given = [
+        x if isinstance(x, str) else _one_trace(workspace, x, options) for x in (run, reference)
+    ]
+    with workspace.writing() as writer:
+        tables = [
+            _stored_table(writer, each, chosen)
+            if isinstance(each, str)
+            else store_table(writer, store_traces(writer, each)[0], chosen)
+            for each in given
+        ]
+        peaks = [peak for table in tables for peak in peaks_of(writer.records, table)]
+        result, runs = compare([table_report(workspace, table) for table in tables])
+        return _recorded(writer, result, runs, [record.key for record in (*tables, *peaks)])
+
+
+def new_features(
+    workspace: Session | None,
+    run: Any,
+    reference: Any,
+    *,
+    time_tolerance: float = 0.5,
+    ppm: float = 10.0,
+    fold: float = 5.0,
+    min_percent: float = 0.1,
+    **options: Any,
+) -> NewPeaks:
+    """Compare two files or data frames of mass, retention time in minutes, and intensity."""
+    limits = Tolerances(time=time_tolerance, ppm=ppm, fold=fold, min_percent=min_percent)
+    readings = [read_features(source, ReadOptions(**options)) for source in (run, reference)]
+    ours, theirs = ([Feature(r.time, r.intensity, r.mass) for r in each.rows] for each in readings)
+    names = [reading.source.name if reading.source else "data frame" for reading in readings]
+    result = _compared(names, (ours, theirs), limits, "min")
+    if workspace is None:
+        return result
+    files = (File(id=r.source.sha256[:20], **asdict(r.source)) for r in readings if r.source)
+    with workspace.writing() as writer:
+        keys = [(writer.records.current(File, f.id) or writer.append(f)).key for f in files]
+        return _recorded(writer, result, (ours, theirs), keys)
+
+
+def comparison_report(workspace: Session, record: PeakComparison) -> NewPeaks:
+    return NewPeaks(
+        run=record.run,
+        reference_run=record.reference_run,
+        new=record.new,
+        differences=Table(workspace.records.json(record.findings, list[Difference])),
+        tolerances=Tolerances(**record.tolerances),
+        time_unit=record.time_unit,
+        iri=workspace.records.iri(record.key),
+    )
+
+
+def runs_of(workspace: Session, record: PeakComparison) -> Runs:
+    run, reference = workspace.records.json(record.features, list[list[Feature]])
+    return run, reference
+
+
+def replay_comparison(workspace: Session, record: PeakComparison) -> Iterator[tuple[str, Any, Any]]:
+    now = differences(*runs_of(workspace, record), Tolerances(**record.tolerances))
+    stored = workspace.records.json(record.findings, list[Difference])
+    yield "differences", msgspec.to_builtins(stored), msgspec.to_builtins(now)

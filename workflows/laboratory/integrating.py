@@ -1,0 +1,329 @@
+"""Integrating chromatograms, from files or as stored, and reading a peak table as it stands."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
+
+import msgspec
+
+from spectrail.chemometrics.arrays import Array
+from spectrail.chemometrics.laboratory import peaks as numerics
+from spectrail.chemometrics.laboratory.peaks import Integration, checked_trace, resolution
+from spectrail.errors import ConflictError, InputError
+from spectrail.kg.facts import Spectrum
+from spectrail.kg.laboratory import IntegrationMethod, Peak, PeakTable, Window
+from spectrail.kg.records import Records
+from spectrail.kg.units import convertible
+from spectrail.kg.writer import Writer
+from spectrail.readers import Reading, ReadOptions, SpectrumRow, read_spectra
+from spectrail.workflows.importing import notes_of, store_spectra
+from spectrail.workflows.intake import Intake, sources, spectra_in
+from spectrail.workflows.laboratory.methods import Windows, in_unit, settings_in, windows_of
+from spectrail.workflows.results import Table
+from spectrail.workflows.selection import Where, select_spectra
+from spectrail.workflows.session import Session
+
+TECHNIQUE = "chromatogram"
+MEASURES = tuple(field.name for field in fields(numerics.Peak))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReportedPeak(numerics.Peak):
+    area_percent: float
+    resolution: float | None  # from the peak before it
+    windows: list[str]
+    chromatogram: str
+    id: str | None = None
+    iri: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class WindowTotal:
+    name: str
+    start: float
+    end: float
+    peaks: int
+    area: float
+    area_percent: float | None  # None in a trace with no peaks
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Chromatogram:
+    id: str
+    time_unit: str | None
+    noise: float
+    total_area: float
+    windows: list[WindowTotal]
+    table: str | None = None  # the IRI of its peak table; None with no workspace
+    method: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Integrated:
+    peaks: list[ReportedPeak]
+    chromatograms: list[Chromatogram]
+    notes: list[str]
+
+
+def measures_of(peak: Peak) -> numerics.Peak:
+    return numerics.Peak(**{name: getattr(peak, name) for name in MEASURES})
+
+
+def holds(window: Window, time: float) -> bool:
+    return window.start <= time < window.end
+
+
+def _report(
+    id: str, unit: str | None, peaks: list[numerics.Peak], noise: float, windows: Sequence[Window]
+) -> Integrated:
+    total = sum(peak.area for peak in peaks)
+    reported = Table(
+        ReportedPeak(
+            **asdict(peak),
+            area_percent=100 * peak.area / total,
+            resolution=resolution(before, peak) if before else None,
+            windows=[window.name for window in windows if holds(window, peak.retention_time)],
+            chromatogram=id,
+        )
+        for before, peak in zip([None, *peaks], peaks, strict=False)
+    )
+    totals = []
+    for window in windows:
+        areas = [peak.area for peak in peaks if holds(window, peak.retention_time)]
+        percent = 100 * sum(areas) / total if total else None
+        totals.append(
+            WindowTotal(window.name, window.start, window.end, len(areas), sum(areas), percent)
+        )
+    run = Chromatogram(id=id, time_unit=unit, noise=noise, total_area=total, windows=totals)
+    return Integrated(reported, [run], [])
+
+
+def _joined(parts: list[Integrated], notes: list[str]) -> Integrated:
+    runs = [run for part in parts for run in part.chromatograms]
+    notes += (f"No peak was found in {run.id}." for run in runs if not run.total_area)
+    return Integrated(Table(peak for part in parts for peak in part.peaks), runs, notes)
+
+
+def peaks_of(records: Records, table: PeakTable) -> list[Peak]:
+    """Return the peaks in force, in order of time."""
+    return sorted(records.linking(table.key, Peak), key=lambda peak: peak.retention_time)
+
+
+def trace_of(records: Records, table: PeakTable) -> tuple[Array, Array]:
+    """Return the whole trace that a table integrates, without its missing points."""
+    spectrum = records.get(table.spectrum, Spectrum)
+    return checked_trace(
+        records.array(spectrum.axis), records.array(spectrum.values), Integration()
+    )
+
+
+def table_report(workspace: Session, table: PeakTable) -> Integrated:
+    records = workspace.records
+    spectrum, peaks = records.get(table.spectrum, Spectrum), peaks_of(records, table)
+    measures = list(map(measures_of, peaks))
+    report = _report(spectrum.id, spectrum.axis_unit, measures, table.noise, table.windows)
+    named = (
+        replace(reported, id=peak.id, iri=records.iri(peak.key))
+        for reported, peak in zip(report.peaks, peaks, strict=True)
+    )
+    method = table.method and records.iri(table.method)
+    run = replace(report.chromatograms[0], table=records.iri(table.key), method=method)
+    return Integrated(Table(named), [run], [])
+
+
+def _check_kind(trace: Spectrum | SpectrumRow, id: str) -> None:
+    timed = not trace.axis_unit or convertible(trace.axis_unit, "s")
+    if trace.technique not in (None, TECHNIQUE) or not timed:
+        raise InputError(
+            f"{id} is a spectrum ({trace.technique if timed else trace.axis_unit}), "
+            "not a chromatogram. Give a trace over time."
+        )
+
+
+def _integrated(id: str, t: Array, y: Array, how: Integration) -> tuple[list[numerics.Peak], float]:
+    try:
+        return numerics.integrate(t, y, how)
+    except InputError as error:
+        raise type(error)(f"{id}: {error}") from None
+
+
+def peak_id(table: PeakTable, number: int) -> str:
+    trace, _, count = table.id.rpartition(":peaks")
+    return f"{trace}:peak{count}{'.' if count else '-'}{number}"
+
+
+def overlapping(riders: Sequence[Peak], start: float, end: float) -> list[Peak]:
+    return [rider for rider in riders if rider.start < end and rider.end > start]
+
+
+def store_table(writer: Writer, spectrum: Spectrum, method: IntegrationMethod) -> PeakTable:
+    """Integrate a trace, or return the table that this method gave, with its manual changes."""
+    records = writer.records
+    _check_kind(spectrum, spectrum.id)
+    if spectrum.withdrawn:
+        raise ConflictError(f"{spectrum.label} was withdrawn: {spectrum.reason}")
+    how, windows = in_unit(method, spectrum.axis_unit)
+    wanted = (method.key if method.id else None), asdict(how), windows
+    for table in records.linking(spectrum.key, PeakTable):
+        if (table.method, table.settings, table.windows) == wanted:
+            return table
+    t, y = records.array(spectrum.axis), records.array(spectrum.values)
+    peaks, noise = _integrated(spectrum.id, t, y, how)
+    ids = (f"{spectrum.id}:peaks{f'-{n}' if n > 1 else ''}" for n in itertools.count(1))
+    table = PeakTable(
+        id=next(id for id in ids if not records.history(PeakTable, id)),
+        spectrum=spectrum.key,
+        method=wanted[0],
+        settings=wanted[1],
+        windows=windows,
+        noise=noise,
+        software=writer.software(),
+    )
+    table = writer.append(table)
+    drafts = [
+        Peak(id=peak_id(table, number), table=table.key, software=table.software, **asdict(peak))
+        for number, peak in enumerate(peaks, 1)
+    ]
+    riders = [writer.append(peak) for peak in drafts if "rider" in peak.flags]
+    for peak in drafts:
+        if "rider" not in peak.flags:
+            keys = tuple(rider.key for rider in overlapping(riders, peak.start, peak.end))
+            writer.append(msgspec.structs.replace(peak, riders=keys))
+    return table
+
+
+def chosen_method(
+    workspace: Session | None, name: str | None, windows: Windows | None, options: dict[str, Any]
+) -> IntegrationMethod:
+    """Return a stored method, or one with no name for the settings among a call's options."""
+    settings = settings_in(options)
+    if name is None:
+        how = asdict(Integration(**settings))
+        return IntegrationMethod(id="", settings=how, windows=windows_of(windows))
+    if settings or windows:
+        raise InputError(f"The method {name} is locked. Leave out the settings, or --method.")
+    if workspace is None:
+        raise InputError("Methods are kept in a workspace. Name one with -w DIR.")
+    return workspace.records.find(name, IntegrationMethod)
+
+
+def stored_traces(workspace: Session, ids: Sequence[str] | str, where: Where) -> list[Spectrum]:
+    """Return the chromatograms that are named, or else those that meet the conditions."""
+    if bool(ids) == bool(where):
+        raise InputError("Choose the chromatograms in one way: by name, or with --where.")
+    if ids:
+        names = dict.fromkeys([ids] if isinstance(ids, str) else ids)
+        return [workspace.records.find(name, Spectrum) for name in names]
+    found = select_spectra(workspace, where)
+    # A sample's Raman spectra meet the same conditions as its chromatogram.
+    return [s for s in found if s.technique == TECHNIQUE] or found
+
+
+def read_traces(
+    workspace: Session | None, source: Any, axis: Any, options: dict[str, Any]
+) -> list[Reading[SpectrumRow]]:
+    options = {name: value for name, value in options.items() if value is not None}
+    options.setdefault("technique", TECHNIQUE)
+    sample = options.pop("sample", None)
+    if workspace:
+        readings = spectra_in(workspace, source, axis, options)
+    else:
+        readings = [read_spectra(file, ReadOptions(**options)) for file in sources(source)]
+    if sample:
+        return [replace(r, rows=[replace(row, sample=sample) for row in r.rows]) for r in readings]
+    return readings
+
+
+def store_traces(writer: Writer, readings: list[Reading[SpectrumRow]]) -> list[Spectrum]:
+    intake = Intake(writer)
+    traces = [s for each in readings for s in store_spectra(intake, each, {"technique": TECHNIQUE})]
+    intake.begin(None)
+    return traces
+
+
+def integrate(
+    workspace: Session | None,
+    source: Any = None,
+    *,
+    axis: Any = None,
+    ids: Sequence[str] | str = (),
+    where: Where = None,
+    method: str | None = None,
+    windows: Windows | None = None,
+    **options: Any,
+) -> Integrated:
+    """Integrate files, a data frame or values on `axis`, or stored traces by `ids` or `where`.
+
+    `options` are the settings of `Integration`, those of `import_spectra`, and the `sample` that
+    was injected. With None for a workspace, it reads files and records nothing.
+    """
+    chosen = chosen_method(workspace, method, windows, options)
+    if (source is None) != bool(ids or where) or (workspace is None and source is None):
+        raise InputError("Give files or, in a workspace, stored chromatograms by --id or --where.")
+    readings = [] if source is None else read_traces(workspace, source, axis, options)
+    if workspace is None:
+        return _joined(list(unrecorded(readings, chosen)), notes_of(readings))
+    traces = [] if readings else stored_traces(workspace, ids, where)
+    with workspace.writing() as writer:
+        traces += store_traces(writer, readings)
+        tables = []
+        for trace in traces:
+            tables.append(store_table(writer, trace, chosen))
+            workspace.progress("Integrating", len(tables), len(traces))
+    return _joined([table_report(workspace, table) for table in tables], notes_of(readings))
+
+
+def unrecorded(
+    readings: list[Reading[SpectrumRow]], method: IntegrationMethod
+) -> Iterator[Integrated]:
+    for row in (row for reading in readings for row in reading.rows):
+        id = row.id or row.place
+        _check_kind(row, id)
+        found = _integrated(id, row.axis, row.values, Integration(**method.settings))
+        yield _report(id, row.axis_unit, *found, method.windows)
+
+
+def _automatic(records: Records, table: PeakTable) -> dict[str, numerics.Peak]:
+    spectrum = records.get(table.spectrum, Spectrum)
+    t, y = records.array(spectrum.axis), records.array(spectrum.values)
+    peaks, _ = numerics.integrate(t, y, Integration(**table.settings))
+    return {peak_id(table, number): peak for number, peak in enumerate(peaks, 1)}
+
+
+def measured(
+    records: Records,
+    table: PeakTable,
+    bounds: tuple[float, float, tuple[float, float]],
+    riders: Sequence[Peak],
+) -> numerics.Peak | None:
+    """Measure between a start and an end above a baseline, with the riders taken off."""
+    t, y = trace_of(records, table)
+    for rider in riders:
+        y = numerics.skimmed(t, y, measures_of(rider))
+    return numerics.measure(t, y, *bounds, table.noise)
+
+
+def replay_table(workspace: Session, table: PeakTable) -> Iterator[tuple[str, Any, Any]]:
+    records = workspace.records
+    first = (peak for peak in records.ever_linking(table.key, Peak) if peak.revision == 1)
+    stored = {peak.id: measures_of(peak) for peak in first if "manual" not in peak.flags}
+    now = _automatic(records, table)
+    yield "peaks", len(stored), len(now)
+    for name in MEASURES:
+        before, after = (
+            {id: getattr(p, name) for id, p in found.items()} for found in (stored, now)
+        )
+        yield f"{name} of each peak", before, after
+
+
+def replay_peak(workspace: Session, peak: Peak) -> Iterator[tuple[str, Any, Any]]:
+    records = workspace.records
+    table = records.get(peak.table, PeakTable)
+    if "manual" in peak.flags:
+        riders = [records.get(key, Peak) for key in peak.riders]
+        now = measured(records, table, (peak.start, peak.end, peak.baseline), riders)
+    else:
+        now = _automatic(records, table).get(peak.id)
+    for name in ("retention_time", "area", "height", "start", "end"):
+        yield name, getattr(peak, name), getattr(now, name, None)

@@ -1,0 +1,352 @@
+"""From peaks to reference values: calibration curves, amounts and area percentages."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from spectrail.chemometrics.laboratory.curves import Line, fit_line
+from spectrail.errors import ConflictError, InputError
+from spectrail.kg.facts import Reference, Spectrum
+from spectrail.kg.laboratory import Amount, Curve, IntegrationMethod, Peak, PeakTable, Standard
+from spectrail.kg.record import Key, id_of, label_of
+from spectrail.kg.records import Records, spell_kind
+from spectrail.kg.units import unit_symbol
+from spectrail.readers.cells import readings
+from spectrail.workflows.analytes import combine
+from spectrail.workflows.intake import Intake
+from spectrail.workflows.laboratory.integrating import holds, peaks_of, store_table, stored_traces
+from spectrail.workflows.laboratory.methods import window_named
+from spectrail.workflows.laboratory.revising import Revisions
+from spectrail.workflows.monitoring import watch_samples
+from spectrail.workflows.results import Table
+from spectrail.workflows.selection import Where
+from spectrail.workflows.session import Session
+from spectrail.workflows.sets import check_name
+
+
+@dataclass(frozen=True, slots=True)
+class CurvePoint:
+    peak: str
+    amount: float
+    area: float
+    found: float  # the amount that the curve gives for that area
+    flags: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CurveReport:
+    name: str
+    iri: str
+    analyte: str
+    unit: str
+    slope: float
+    intercept: float
+    r2: float
+    weight: str
+    standards: list[CurvePoint]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Quantified:
+    chromatogram: str
+    sample: str
+    analyte: str
+    value: float | None  # None where no peak was detected
+    unit: str
+    uncertainty: float | None
+    flags: tuple[str, ...]
+    iri: str
+    reference: str
+
+
+def _in_window(table: PeakTable, name: str, peaks: Sequence[Peak]) -> list[Peak]:
+    window = next(window for window in table.windows if window.name == name)
+    return [peak for peak in peaks if holds(window, peak.retention_time)]
+
+
+def _line(records: Records, curve: Curve) -> Line:
+    return _fit([records.get(key, Peak) for key in curve.peaks], curve.standards, curve.weight)
+
+
+def _fit(peaks: Sequence[Peak], standards: Sequence[Standard], weight: str) -> Line:
+    amounts = np.array([standard.amount for standard in standards])
+    return fit_line(amounts, np.array([peak.area for peak in peaks]), weight)
+
+
+def _curve_fields(
+    records: Records, standards: Sequence[Standard], window: str, weight: str
+) -> dict[str, Any]:
+    """Return what follows from the standards' peaks as they now stand."""
+    peaks = []
+    for standard in standards:
+        table = records.get(standard.table, PeakTable)
+        if not (found := _in_window(table, window, peaks_of(records, table))):
+            raise InputError(
+                f"The standard {id_of(table.spectrum)} has no peak in the window {window}. Check "
+                "the window and its time unit, or make the curve without this standard."
+            )
+        peaks.append(max(found, key=lambda peak: peak.area))
+    line = _fit(peaks, standards, weight)
+    keys = tuple(peak.key for peak in peaks)
+    return {"peaks": keys, "slope": line.slope, "intercept": line.intercept, "r2": line.r2}
+
+
+def _known_amount(
+    records: Records, trace: Spectrum, analyte: str, unit: str, column: str | None
+) -> tuple[float, list[Key]]:
+    if column:
+        cells = {spell_kind(name): text for name, text in trace.attributes.items()}
+        numbers = readings(cells.get(spell_kind(column), ""))
+        if (number := numbers.get(".", numbers.get(","))) is None or not 0 <= number < math.inf:
+            raise InputError(
+                f"The standard {trace.id} has no amount in a column {column!r}. "
+                f"Its columns are: {', '.join(trace.attributes) or 'none'}."
+            )
+        return number, []
+    found = records.linking(trace.sample, Reference)
+    assays = [r for r in found if r.analyte == analyte and not r.basis_records]
+    if not (known := combine(assays, unit, None)):
+        raise InputError(
+            f"The standard {trace.id} has no reference value of {analyte} in {unit}. "
+            "Import one, or name the column of amounts with --amount."
+        )
+    return known.value, [assay.key for assay in assays]
+
+
+def create_curve(
+    workspace: Session,
+    name: str,
+    ids: Sequence[str] | str = (),
+    *,
+    method: str,
+    unit: str,
+    where: Where = None,
+    window: str | None = None,
+    analyte: str | None = None,
+    amount: str | None = None,
+    weight: str = "none",
+    reason: str | None = None,
+) -> CurveReport:
+    """Fit the largest peak of a window, in stored standards, to their known amounts.
+
+    Those come from the column `amount`, or else from the samples' references of the analyte, which
+    is named after the window by default. With a `reason`, a curve and its amounts are revised.
+    """
+    check_name(name, "curve")
+    chosen = workspace.records.find(method, IntegrationMethod)
+    window, symbol = window_named(chosen, window), unit_symbol(unit, "The curve")
+    if not symbol:
+        raise InputError("Give the unit of the standards' amounts, such as mM.")
+    traces = stored_traces(workspace, ids, where)
+    with workspace.writing() as writer:
+        records, revisions = writer.records, Revisions(writer, reason)
+        analyte = Intake(writer).analyte(analyte or window)
+        standards, references = [], []
+        for trace in traces:
+            known, keys = _known_amount(records, trace, analyte, symbol, amount)
+            standards.append(Standard(store_table(writer, trace, chosen).key, known))
+            references += keys
+        old = records.current(Curve, name)
+        used = old and records.linking(old.key, Amount)
+        if old and used and (old.analyte, old.window, old.method) != (analyte, window, chosen.key):
+            raise ConflictError(
+                f"{old.label} has amounts, by another method, window or analyte. Use a new name."
+            )
+        draft = Curve(
+            id=name,
+            analyte=analyte,
+            unit=symbol,
+            method=chosen.key,
+            window=window,
+            weight=weight,
+            standards=tuple(standards),
+            tables=tuple(standard.table for standard in standards),
+            references=tuple(dict.fromkeys(references)),
+            software=writer.software(),
+            **_curve_fields(records, standards, window, weight),
+        )
+        curve = revisions.put(draft)
+        _requantify(revisions, used or [])
+    return curve_report(workspace, curve)
+
+
+def curve_report(workspace: Session, curve: Curve) -> CurveReport:
+    records, points = workspace.records, Table[CurvePoint]()
+    for standard, key in zip(curve.standards, curve.peaks, strict=True):
+        peak = records.get(key, Peak)
+        found = (peak.area - curve.intercept) / curve.slope
+        points.append(CurvePoint(records.iri(key), standard.amount, peak.area, found, peak.flags))
+    shared = {
+        name: getattr(curve, name) for name in ("analyte", "unit", "slope", "intercept", "r2")
+    }
+    iri = records.iri(curve.key)
+    return CurveReport(name=curve.id, iri=iri, weight=curve.weight, standards=points, **shared)
+
+
+def _result(
+    records: Records,
+    table: PeakTable,
+    window: str,
+    peaks: list[Peak],
+    curve: Curve | None,
+    dilution: float,
+) -> dict[str, Any]:
+    inside = _in_window(table, window, peaks)
+    value = error = None
+    doubts = {"not_detected": not inside}
+    if curve is None:
+        total = sum(peak.area for peak in peaks)
+        value = 100 * sum(peak.area for peak in inside) / total if total else None
+    elif inside:
+        doubts["several_peaks"] = len(inside) > 1
+        inside = [max(inside, key=lambda peak: peak.area)]
+        found, spread = _line(records, curve).amount(inside[0].area)
+        known = [standard.amount for standard in curve.standards]
+        doubts["outside_curve"] = not min(known) <= found <= max(known)
+        value, error = found * dilution, spread and spread * dilution
+    flags = [flag for peak in inside for flag in peak.flags]
+    flags += (flag for flag, raised in doubts.items() if raised)
+    return {"value": value, "uncertainty": error, "flags": tuple(dict.fromkeys(flags))}
+
+
+def _store_amount(
+    revisions: Revisions,
+    table: PeakTable,
+    window: str,
+    analyte: str,
+    curve: Curve | None,
+    dilution: float,
+) -> Quantified:
+    records = revisions.writer.records
+    trace, peaks = records.get(table.spectrum, Spectrum), peaks_of(records, table)
+    # A share of the area rests on every peak, and an amount on those of its window.
+    peaks = _in_window(table, window, peaks) if curve else peaks
+    draft = Amount(
+        id=f"{trace.id}:{analyte}:amount",
+        analyte=analyte,
+        unit=curve.unit if curve else "%",
+        dilution=dilution,
+        window=window,
+        table=table.key,
+        curve=curve.key if curve else None,
+        peaks=tuple(peak.key for peak in peaks),
+        software=revisions.writer.software(),
+        **_result(records, table, window, peaks, curve, dilution),
+    )
+    amount = revisions.put(draft)
+    absent = amount.value is None
+    reference = Reference(
+        id=f"{trace.id}:{analyte}:chromatogram",
+        material=trace.sample,
+        analyte=analyte,
+        value=amount.value,
+        unit=amount.unit,
+        uncertainty=amount.uncertainty,
+        method=label_of(table.method or table.key),
+        measured_at=trace.acquired_at,
+        qualifier="<" if absent else None,
+        reported="not detected" if absent else None,
+        attributes={"flags": ", ".join(amount.flags)} if amount.flags else {},
+        basis_records=(amount.key, *amount.peaks),
+    )
+    return Quantified(
+        chromatogram=trace.id,
+        sample=id_of(trace.sample),
+        iri=records.iri(amount.key),
+        reference=records.iri(revisions.refer(reference).key),
+        **{k: getattr(amount, k) for k in ("analyte", "value", "unit", "uncertainty", "flags")},
+    )
+
+
+def quantify(
+    workspace: Session,
+    ids: Sequence[str] | str = (),
+    *,
+    where: Where = None,
+    curve: str | None = None,
+    method: str | None = None,
+    dilution: float = 1.0,
+    reason: str | None = None,
+) -> Table[Quantified]:
+    """Store reference values for stored chromatograms, each derived from its peaks.
+
+    A `curve` gives an amount, times the `dilution`. A `method` gives each window's area percent.
+    Replacing a stored value takes a `reason`.
+    """
+    if (curve is None) == (method is None):
+        raise InputError("Give --curve for amounts, or --method for area percentages.")
+    if not 0 < dilution < 1e12 or (method and dilution != 1):
+        raise InputError("A dilution is a factor above 0, and goes with a curve.")
+    traces = stored_traces(workspace, ids, where)
+    with workspace.writing() as writer:
+        records, revisions = writer.records, Revisions(writer, reason)
+        if line := _sound_curve(records, curve) if curve else None:
+            chosen = records.get(line.method, IntegrationMethod)
+            analytes = {line.window: line.analyte}
+        else:
+            chosen, intake = records.find(method or "", IntegrationMethod), Intake(writer)
+            analytes = {window.name: intake.analyte(window.name) for window in chosen.windows}
+        if not analytes:
+            raise InputError(f"{chosen.label} has no windows. Create it again with --window.")
+        results = Table[Quantified]()
+        for done, trace in enumerate(traces, 1):
+            table = store_table(writer, trace, chosen)
+            for window, analyte in analytes.items():
+                results.append(
+                    _store_amount(revisions, table, window, analyte, line, float(dilution))
+                )
+            workspace.progress("Quantifying", done, len(traces))
+        watch_samples(writer, (trace.sample for trace in traces))
+    return results
+
+
+def _sound_curve(records: Records, name: str) -> Curve:
+    curve = records.find(name, Curve)
+    traces = (records.get(key, PeakTable).spectrum for key in curve.tables)
+    for key in (curve.key, *curve.references, *traces):
+        if records.successor(records.load(key)):
+            raise ConflictError(
+                f"{curve.label} is out of date: {label_of(key)} was corrected or withdrawn. "
+                "Use its latest revision, or create it again with --reason."
+            )
+    return curve
+
+
+def _requantify(revisions: Revisions, amounts: Sequence[Amount]) -> None:
+    records = revisions.writer.records
+    for amount in {amount.id: amount for amount in amounts}.values():
+        curve = records.latest(amount.curve, Curve) if amount.curve else None
+        table = records.get(amount.table, PeakTable)
+        _store_amount(revisions, table, amount.window, amount.analyte, curve, amount.dilution)
+
+
+def follow_peaks(revisions: Revisions, table: PeakTable) -> None:
+    """Revise the curves, amounts and references that rest on a table whose peaks have changed."""
+    records = revisions.writer.records
+    amounts = records.linking(table.key, Amount)
+    for curve in records.linking(table.key, Curve):
+        amounts += records.linking(curve.key, Amount)
+        now = _curve_fields(records, curve.standards, curve.window, curve.weight)
+        revisions.put(msgspec.structs.replace(curve, software=revisions.writer.software(), **now))
+    _requantify(revisions, amounts)
+
+
+def replay_curve(workspace: Session, curve: Curve) -> Iterator[tuple[str, Any, Any]]:
+    line = _line(workspace.records, curve)
+    for name in ("slope", "intercept", "r2"):
+        yield name, getattr(curve, name), getattr(line, name)
+
+
+def replay_amount(workspace: Session, amount: Amount) -> Iterator[tuple[str, Any, Any]]:
+    records = workspace.records
+    table, peaks = (
+        records.get(amount.table, PeakTable),
+        [records.get(k, Peak) for k in amount.peaks],
+    )
+    curve = records.get(amount.curve, Curve) if amount.curve else None
+    for name, now in _result(records, table, amount.window, peaks, curve, amount.dilution).items():
+        yield name, getattr(amount, name), now

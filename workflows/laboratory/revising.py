@@ -1,0 +1,59 @@
+"""Storing results that a later, reasoned change revises, and the references that follow them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from spectrail.errors import ConflictError
+from spectrail.kg.facts import Reference
+from spectrail.kg.record import R, Record
+from spectrail.kg.writer import Writer
+from spectrail.workflows.corrections import settle
+
+
+def _stated(record: Record) -> dict[str, Any]:
+    fields = msgspec.structs.asdict(record)
+    return {name: value for name, value in fields.items() if name not in Record.__struct_fields__}
+
+
+@dataclass
+class Revisions:
+    """One transaction's results. Without a `reason`, none may replace a stored one."""
+
+    writer: Writer
+    reason: str | None
+    revised: list[str] = field(default_factory=list)  # the IRIs of new revisions
+    models: list[str] = field(default_factory=list)  # those now due for revalidation
+
+    def put(self, record: R) -> R:
+        """Return the stored record: as it was if nothing differs, and else new or revised."""
+        history = self.writer.records.history(type(record), record.id)
+        if not history:
+            return self.writer.append(record)
+        old, new = history[-1], _stated(record)
+        if not old.withdrawn and all(
+            v == new[k] for k, v in _stated(old).items() if k != "software"
+        ):
+            return old
+        if self.reason is None:
+            raise ConflictError(
+                f"{old.label} is already stored with another result. Nothing was stored. "
+                "To replace it and what came from it, add --reason TEXT."
+            )
+        return self.settled(old, self.writer.revise(old, self.reason, **new))
+
+    def settled(self, old: R, new: R) -> R:
+        change = settle(self.writer, old, new)
+        self.revised.append(change.new)
+        self.models += (model for model in change.models if model not in self.models)
+        return new
+
+    def refer(self, reference: Reference) -> Reference:
+        """Store the reference of a result. A person's withdrawal or correction of it stands."""
+        history = self.writer.records.history(Reference, reference.id)
+        if history and (
+            history[-1].withdrawn or history[-1].basis_records == reference.basis_records
+        ):
+            return history[-1]
+        return self.put(reference)

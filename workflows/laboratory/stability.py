@@ -1,0 +1,281 @@
+"""Shelf life from long-term results, and from results at raised temperatures."""
+
+import math
+import operator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from spectrail.chemometrics.laboratory.arrhenius import Kinetics, fit_arrhenius
+from spectrail.chemometrics.laboratory.hierarchy import Hierarchy, fit_hierarchy
+from spectrail.chemometrics.laboratory.stability import OutOfTrend, out_of_trend, pool
+from spectrail.chemometrics.laboratory.trends import Limits, Series, Trend
+from spectrail.errors import InputError
+from spectrail.kg.laboratory import ArrheniusFit, ShelfLife, StabilityStudy
+from spectrail.kg.phrases import some, suggest
+from spectrail.kg.record import short_id
+from spectrail.kg.records import spell_kind
+from spectrail.readers import Reading, ReadOptions
+from spectrail.readers.cells import readings
+from spectrail.readers.laboratory import StabilityRow, read_stability
+from spectrail.workflows.assays import bulk_material
+from spectrail.workflows.intake import Intake
+from spectrail.workflows.selection import Condition, Where, conditions
+from spectrail.workflows.session import Session
+
+# Columns that tell separate studies apart. One fit across them would be meaningless.
+_STUDY_WORDS = {"attribute", "analyte", "parameter", "test", "unit", "units", "condition"}
+_STUDY_WORDS |= {"conditions", "storage", "temperature", "temp", "product", "strength"}
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+Result = tuple[str, float, float, float | None]  # batch, month, value and temperature
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ShelfLifeReport:
+    months: float | None  # None if no bound meets a limit within 100 years
+    model: str
+    limiting_batch: str
+    slopes_p: float | None
+    intercepts_p: float | None
+    observed_months: float  # by the batch with the shortest record
+    extrapolation_limit: float
+    limits: Limits
+    batches: list[Trend]
+    hierarchical: Hierarchy | None
+    out_of_trend: list[OutOfTrend]
+    notes: list[str]
+    iri: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ArrheniusReport(Kinetics):
+    storage: float
+    order: int
+    limits: Limits
+    notes: list[str]
+    iri: str | None = None
+
+
+Report = TypeVar("Report", ShelfLifeReport, ArrheniusReport)
+
+
+def _number(text: str) -> float:
+    found = readings(text)
+    return found.get(".", found.get(",", math.nan))
+
+
+def _meets(cell: str, sign: str, wanted: list[str]) -> bool:
+    if sign in _ORDERS:
+        return all(_ORDERS[sign](_number(cell), _number(text)) for text in wanted)
+    return any(cell.casefold() == text.casefold() for text in wanted) == (sign == "=")
+
+
+def _chosen(wanted: list[Condition], rows: list[dict[str, str]]) -> list[int]:
+    rows = [{spell_kind(name): text for name, text in row.items()} for row in rows]
+    groups, kept = defaultdict(list), list(range(len(rows)))
+    for condition in wanted:
+        groups[spell_kind(condition.key), condition.sign].append(condition.value)
+    for (key, sign), texts in groups.items():
+        if not (known := dict.fromkeys(rows[row][key] for row in kept if key in rows[row])):
+            raise InputError(f"The table has no column {key!r}. {suggest(key, rows[0])}")
+        kept = [row for row in kept if _meets(rows[row].get(key, ""), sign, texts)]
+        unmet = [text for text in texts if not any(_meets(cell, sign, [text]) for cell in known)]
+        if unmet or not kept:
+            missed = (unmet or texts)[0]
+            raise InputError(
+                f"No result has {key}{sign}{missed}; {key} is one of {some(known, 8)}."
+            )
+    return kept
+
+
+def _read(
+    source: Any, where: Where, accelerated: bool, options: dict[str, Any]
+) -> Reading[StabilityRow]:
+    choose = partial(_chosen, conditions(where))
+    reading = read_stability(source, ReadOptions(**options), choose, accelerated=accelerated)
+    columns: dict[str, dict[str, str]] = defaultdict(dict)
+    for row in reading.rows:
+        if row.month < 0:
+            raise InputError(f"{row.place}: the month is {row.month:g}. Count from 0.")
+        for name, text in row.attributes.items():
+            columns[name].setdefault(text.casefold(), text)
+    for name, texts in columns.items():
+        words = set(spell_kind(name).split("_")) - {"name", "c", "°c", "[°c]", "(°c)"}
+        told_apart = accelerated and words & {"condition", "conditions", "storage"}
+        if len(texts) > 1 and words and words <= _STUDY_WORDS and not told_apart:
+            raise InputError(
+                f"The results mix several of {name}: {some(texts.values())}. "
+                f"Choose one with --where '{name}={next(iter(texts.values()))}'."
+            )
+    return reading
+
+
+def _results(reading: Reading[StabilityRow]) -> list[Result]:
+    return [(row.batch, row.month, row.value, row.temperature) for row in reading.rows]
+
+
+def _series(results: Sequence[Result]) -> Series:
+    return Series.of([r[0] for r in results], [r[1] for r in results], [r[2] for r in results])
+
+
+def _shelf_life(results: Sequence[Result], limits: Limits, notes: Sequence[str]) -> ShelfLifeReport:
+    series = _series(results)
+    pooling = pool(series, limits)
+    months = pooling.limiting.months
+    observed = min(float(series.t[series.codes == code].max()) for code in range(len(series.names)))
+    furthest = min(2 * observed, observed + 12)
+    remarks = {
+        "The bound meets no limit within 100 years.": months is None,
+        "The bound is outside the limits from the start. Check which limit is which.": months == 0,
+        f"The results cover {observed:g} months in every batch, so propose no more than "
+        f"{furthest:g}.": months is None or months > furthest,
+        "A shelf life normally rests on at least three batches.": len(series.names) < 3,
+    }
+    return ShelfLifeReport(
+        months=months,
+        model=pooling.model,
+        limiting_batch=pooling.limiting.batch,
+        slopes_p=pooling.slopes_p,
+        intercepts_p=pooling.intercepts_p,
+        observed_months=observed,
+        extrapolation_limit=furthest,
+        limits=limits,
+        batches=pooling.trends,
+        hierarchical=fit_hierarchy(series, limits),
+        out_of_trend=out_of_trend(series),
+        notes=[*notes, *(remark for remark, applies in remarks.items() if applies)],
+    )
+
+
+def _arrhenius(
+    results: Sequence[Result], limits: Limits, notes: Sequence[str], storage: float, order: int
+) -> ArrheniusReport:
+    temperatures = np.array([result[3] for result in results], dtype=float)
+    found = fit_arrhenius(_series(results), temperatures, storage, limits, order)
+    remarks = {
+        f"Nothing was aged at {storage:g} °C or below, so this assumes the same reaction there.": (
+            storage < found.rates[0].temperature
+        ),
+        "Two temperatures cannot show whether the Arrhenius line is straight.": len(found.rates)
+        < 3,
+        "The values move away from the limit.": found.months is None,
+    }
+    return ArrheniusReport(
+        **{name: getattr(found, name) for name in Kinetics.__dataclass_fields__},
+        storage=storage,
+        order=order,
+        limits=limits,
+        notes=[*notes, *(remark for remark, applies in remarks.items() if applies)],
+    )
+
+
+def _recorded(
+    workspace: Session | None,
+    reading: Reading[StabilityRow],
+    where: Where,
+    report: Report,
+    record_type: type[StabilityStudy],
+    **fields: Any,
+) -> Report:
+    if workspace is None:
+        return report
+    with workspace.writing() as writer:
+        intake, software = Intake(writer), writer.software()
+        intake.begin(reading.source)
+        results, findings = writer.put_json(_results(reading)), writer.put_json(report)
+        names = dict.fromkeys(row.batch for row in reading.rows if row.batch)
+        record = record_type(
+            id=short_id(results, findings),
+            months=report.months,
+            lower=report.limits.lower,
+            upper=report.limits.upper,
+            confidence=report.limits.confidence,
+            where=tuple(map(str, conditions(where))),
+            batches=tuple(bulk_material(intake, name) for name in names),
+            results=results,
+            findings=findings,
+            software=software,
+            **fields,
+        )
+        record = writer.records.current(record_type, record.id) or writer.append(record)
+    return replace(report, iri=workspace.records.iri(record.key))
+
+
+def _limits(lower: float | None, upper: float | None, confidence: float) -> Limits:
+    low, high = (None if limit is None else float(limit) for limit in (lower, upper))
+    return Limits(lower=low, upper=high, confidence=confidence)
+
+
+def shelf_life(
+    workspace: Session | None,
+    source: Any,
+    *,
+    lower: float | None = None,
+    upper: float | None = None,
+    confidence: float = 0.95,
+    where: Where = None,
+    **options: Any,
+) -> ShelfLifeReport:
+    """Estimate the shelf life by ICH Q1E from a file or data frame of batch, month and value.
+
+    A hierarchical model and out-of-trend flags stand beside it, and do not change it. With None
+    for a workspace, nothing is recorded.
+    """
+    limits, reading = _limits(lower, upper, confidence), _read(source, where, False, options)
+    report = _shelf_life(_results(reading), limits, reading.notes)
+    return _recorded(workspace, reading, where, report, ShelfLife, pooling=report.model)
+
+
+def arrhenius(
+    workspace: Session | None,
+    source: Any,
+    *,
+    storage: float,
+    lower: float | None = None,
+    upper: float | None = None,
+    confidence: float = 0.95,
+    order: int = 0,
+    where: Where = None,
+    **options: Any,
+) -> ArrheniusReport:
+    """Extrapolate results at several temperatures to the `storage` temperature, in °C."""
+    limits, reading = _limits(lower, upper, confidence), _read(source, where, True, options)
+    report = _arrhenius(_results(reading), limits, reading.notes, float(storage), order)
+    own = {name: getattr(report, name) for name in ("activation_energy", "storage", "order")}
+    return _recorded(workspace, reading, where, report, ArrheniusFit, **own)
+
+
+def results_of(workspace: Session, study: StabilityStudy) -> list[Result]:
+    return workspace.records.json(study.results, list[Result])
+
+
+def shelf_life_report(workspace: Session, study: ShelfLife) -> ShelfLifeReport:
+    records = workspace.records
+    return replace(records.json(study.findings, ShelfLifeReport), iri=records.iri(study.key))
+
+
+def arrhenius_report(workspace: Session, study: ArrheniusFit) -> ArrheniusReport:
+    records = workspace.records
+    return replace(records.json(study.findings, ArrheniusReport), iri=records.iri(study.key))
+
+
+def replay_study(workspace: Session, study: StabilityStudy) -> Iterator[tuple[str, Any, Any]]:
+    limits, results = (
+        _limits(study.lower, study.upper, study.confidence),
+        results_of(workspace, study),
+    )
+    report: object
+    if isinstance(study, ArrheniusFit):
+        report = _arrhenius(results, limits, (), study.storage, study.order)
+    else:
+        report = _shelf_life(results, limits, ())
+    stored = workspace.records.json(study.findings, dict[str, Any]) | {"months": study.months}
+    for name, now in msgspec.to_builtins(report).items():
+        if name not in ("notes", "iri", "limits"):
+            yield name, stored[name], now

@@ -1,7 +1,7 @@
 """Turning a standard SHACL report into sentences."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from pyoxigraph import Literal, NamedNode, RdfFormat, parse
@@ -26,7 +26,7 @@ class Finding:
 
 
 def findings(
-    report: str, shapes: Graph, base: str, triples: dict[Key, list[Triple]]
+    report: str, shapes: Graph, base: str, triples: Callable[[Key], list[Triple]]
 ) -> Iterator[Finding]:
     """Yield the results of a report. Wording comes from the shapes, so engines agree on it."""
     graph = Graph(parse(report, RdfFormat.N_TRIPLES))
@@ -42,7 +42,7 @@ def findings(
         if from_query:
             messages = graph.values(result, "sh:resultMessage") or messages
         if messages:
-            node = Graph(parse(ntriples(triples.get(key, [])), RdfFormat.N_TRIPLES))
+            node = Graph(parse(ntriples(triples(key)), RdfFormat.N_TRIPLES))
             text = _fill(min(message.value for message in messages), node, focus, value)
         else:
             text = _default_text(shapes, shape, component, path, value)

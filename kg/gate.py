@@ -41,22 +41,30 @@ def check(
     """Judge every row by the built-in shapes, `ours`, and by each of the user's files."""
     hierarchy = ntriples(class_hierarchy(ours))
     chunks = (graph.rows[at : at + CHUNK_ROWS] for at in range(0, len(graph.rows), CHUNK_ROWS))
-    reports = [(ours, validate(engine, ours, hierarchy + ntriples(graph.about(c)))) for c in chunks]
+    # These shapes are not closed, so a predicate that they never name cannot matter.
+    named = frozenset((TYPE, *ours.split()))
+    data = (hierarchy + ntriples(graph.about(chunk, named)) for chunk in chunks)
+    reports = [(ours, validate(engine, ours, text)) for text in data]
     unchecked = {}
     # A user's rule may compare rows, so it sees them all at once.
     everything = graph.about(graph.rows) if user_shapes else []
     for name, shapes in user_shapes.items():
         if idle := idle_targets(shapes, everything):
             unchecked[name] = idle
-        data = ntriples(class_hierarchy(shapes) + everything)
-        arguments: dict[str, object] = {"engine": engine, "shapes": shapes, "data": data}
+        whole = ntriples(class_hierarchy(shapes) + everything)
+        arguments: dict[str, object] = {"engine": engine, "shapes": shapes, "data": whole}
         what = f"Checking the shapes {name}"
         reports.append((shapes, run_limited(validate, arguments, seconds=seconds, what=what)))
     parsed = {shapes: shapes_graph(shapes) for shapes in {shapes for shapes, _ in reports}}
+    nodes = {node for row in graph.rows for node in row.nodes}
+
+    def triples(key: Key) -> list[Triple]:
+        return graph.triples(key) if key in nodes else []
+
     found = {
         finding
         for shapes, report in reports
-        for finding in findings(report.decode(), parsed[shapes], graph.base, graph.triples)
+        for finding in findings(report.decode(), parsed[shapes], graph.base, triples)
     }
     violations, rejected = _by_row(graph.rows, [f for f in found if f.blocking])
     warnings, _ = _by_row(graph.rows, [f for f in found if not f.blocking])
@@ -75,10 +83,10 @@ def _by_row(rows: list[Row], found: list[Finding]) -> tuple[list[Violation], lis
         at_fault = [node for node in row.nodes if node in at_node]
         placed.update(at_fault)
         if at_fault:
-            rejected.append(row.spectrum.key)
+            rejected.append(row.nodes[0])
         for node in at_fault:
             kind, id, _ = split_key(node)
-            own = node == row.spectrum.key or kind.endswith("reference")
+            own = node == row.nodes[0] or kind.endswith("reference")
             name = f"Row {row.spectrum.id}" + ("" if own else f" ({kind.replace('_', ' ')} {id})")
             for finding in at_node[node]:
                 sentence = f"{name}: {finding.text}"
@@ -116,4 +124,6 @@ def breaches(shapes: str, triples: dict[Key, list[Triple]], base: str) -> list[F
     """Judge a few nodes by shipped shapes."""
     data = ntriples(triple for node in triples.values() for triple in node)
     report = validate(choose_engine(None), shapes, data).decode()
-    return sorted(set(findings(report, shapes_graph(shapes), base, triples)))
+    return sorted(
+        set(findings(report, shapes_graph(shapes), base, lambda key: triples.get(key, [])))
+    )

@@ -1,8 +1,9 @@
 """Cross-validation groups, from a SPARQL query over the lineage that the gate admitted."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from pyoxigraph import RdfFormat, Store
@@ -18,7 +19,11 @@ from spectrail.kg.vocabulary import named_queries
 
 MIN_GROUPS = 3
 
-_LINEAGE = {DERIVED_FROM, term("st:sample"), term("st:materialKind")}
+Names = frozenset[str]
+Line = tuple[Key, ...]
+
+_LINEAGE = {DERIVED_FROM, term("st:materialKind")}
+_NONE: Names = frozenset()
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,54 +39,92 @@ class Groups:
 
     def __init__(self, graph: SetGraph, rows: list[Row]) -> None:
         self.rows = rows
-        # For each kind of ancestor or attribute, the names that each row has under it.
-        self.names: dict[str, dict[Key, set[str]]] = defaultdict(lambda: defaultdict(set))
-        for spectrum, material, kind in _material_ancestors(graph, rows):
-            self.names[kind][spectrum].add(id_of(material))
-        kinds = set(self.names)
-        for row in rows:
-            inherited = (a for key in row.materials for a in graph.lineage.attributes(key))
-            attributes = [*row.spectrum.attributes.items(), *((a.name, a.value) for a in inherited)]
+        self._graph = graph
+        # Rows with the same ancestors above their samples are alike, and there are few such lines.
+        self._lines = [tuple(row.materials[1:]) for row in rows]
+        self._inherited = _ancestors_by_kind(graph, set(self._lines))
+        self._material_kinds = {"sample", *(k for found in self._inherited.values() for k in found)}
+        self._names: dict[str, list[Names]] = {}
+        self._labels: dict[str, list[str]] = {}
+
+    @cached_property
+    def _attributes(self) -> list[dict[str, Names]]:
+        self._graph.fetch_attributes()
+        found: list[dict[str, Names]] = []
+        for row in self.rows:
+            inherited = (a for key in row.materials for a in self._graph.lineage.attributes(key))
+            pairs = [*row.spectrum.attributes.items(), *((a.name, a.value) for a in inherited)]
             if row.spectrum.instrument:
-                attributes.append(("instrument", id_of(row.spectrum.instrument)))
-            for name, value in attributes:
-                if (kind := spell_kind(name)) not in kinds:
-                    self.names[kind][row.spectrum.key].add(value)
+                pairs.append(("instrument", id_of(row.spectrum.instrument)))
+            found.append(own := {})
+            for name, value in pairs:
+                own[spell_kind(name)] = own.get(spell_kind(name), _NONE) | {value}
+        return found
+
+    @property
+    def kinds(self) -> list[str]:
+        """Every kind of ancestor and every attribute that some row has."""
+        return sorted(self._material_kinds.union(*self._attributes))
+
+    def names(self, kind: str) -> list[Names]:
+        """Return the ancestors of a kind, or the values of an attribute, that each row has."""
+        if kind not in self._names:
+            if kind in self._material_kinds:
+                names = [self._inherited[line].get(kind, _NONE) for line in self._lines]
+            else:
+                names = [own.get(kind, _NONE) for own in self._attributes]
+            if kind == "sample":
+                pairs = zip(names, self.rows, strict=True)
+                names = [above | {id_of(row.materials[0])} for above, row in pairs]
+            self._names[kind] = names
+        return self._names[kind]
 
     def labels(self, claim: str) -> list[str]:
         """Return connected components: rows that share a name, a sample or their values."""
-
-        def ties(row: Row) -> Iterable[Hashable]:
-            key = row.spectrum.key
-            yield from ((claim, name) for name in self.names[claim][key])
-            yield from (("sample", name) for name in self.names["sample"][key])
-            yield row.spectrum.values
-
-        components = _components([list(ties(row)) for row in self.rows])
-        names: dict[int, set[str]] = defaultdict(set)
-        for row, component in zip(self.rows, components, strict=True):
-            names[component] |= self.names[claim][row.spectrum.key]
-        label = {component: some(sorted(found), 3) for component, found in names.items()}
-        return [label[component] for component in components]
+        if claim not in self._labels:
+            names = self.names(claim)
+            # Rows with the same names are joined at once; the rest is done on those few nodes.
+            nodes = {found: node for node, found in enumerate(dict.fromkeys(names))}
+            ties: list[list[Hashable]] = [[(claim, name) for name in found] for found in nodes]
+            node_of = [nodes[found] for found in names]
+            for line, node in set(zip(self._lines, node_of, strict=True)):
+                ties[node] += (("sample", n) for n in self._inherited[line].get("sample", ()))
+            pooled = {
+                name for found in self._inherited.values() for name in found.get("sample", ())
+            }
+            first: dict[str, int] = {}
+            for row, node in zip(self.rows, node_of, strict=True):
+                for tie in (row.spectrum.values, row.materials[0]):
+                    if first.setdefault(tie, node) != node:
+                        ties[node].append(tie)
+                        ties[first[tie]].append(tie)
+                if pooled and id_of(row.materials[0]) in pooled:
+                    ties[node].append(("sample", id_of(row.materials[0])))
+            components, members = _components(ties), defaultdict(set)
+            for found, component in zip(nodes, components, strict=True):
+                members[component].update(found)
+            label = {component: some(sorted(found), 3) for component, found in members.items()}
+            self._labels[claim] = [label[components[node]] for node in node_of]
+        return self._labels[claim]
 
     def all_names(self, kind: str) -> set[str]:
-        return set().union(*self.names.get(kind, {}).values())
+        return set().union(*self.names(kind))
 
     def lacking(self, claim: str) -> list[str]:
-        named = self.names.get(claim, {})
-        return [row.spectrum.id for row in self.rows if not named.get(row.spectrum.key)]
+        pairs = zip(self.rows, self.names(claim), strict=True)
+        return [row.spectrum.id for row, names in pairs if not names]
 
     def count(self, claim: str) -> int:
-        return 0 if self.lacking(claim) else len(set(self.labels(claim)))
+        return len(set(self.labels(claim))) if all(self.names(claim)) else 0
 
     def grouping(self, claim: str | None) -> Grouping:
         """Group by a claim; by default by batch, or by sample where there are too few batches."""
         default = "batch" if claim is None and self.count("batch") >= MIN_GROUPS else "sample"
         claim = default if claim is None else spell_kind(claim)
-        if claim not in self.names:
+        if not any(self.names(claim)):
             raise InputError(
                 f"No row has a {claim}, so the rows cannot be grouped by it. "
-                f"{suggest(claim, self.names)} `spectrail import lineage` adds ancestors."
+                f"{suggest(claim, self.kinds)} `spectrail import lineage` adds ancestors."
             )
         if lacking := self.lacking(claim):
             raise InputError(
@@ -90,7 +133,7 @@ class Groups:
             )
         instruments = None
         if claim == "instrument":
-            instruments = [min(self.names[claim][row.spectrum.key]) for row in self.rows]
+            instruments = list(map(min, self.names(claim)))
         labels = self.labels("sample" if instruments else claim)
         if (count := len(set(labels))) < MIN_GROUPS:
             raise InputError(
@@ -134,13 +177,23 @@ class Groups:
         return note
 
 
-def _material_ancestors(graph: SetGraph, rows: list[Row]) -> list[tuple[Key, Key, str]]:
-    store = Store()
-    lineage = (triple for triple in graph.about(rows) if triple[1] in _LINEAGE)
-    store.load(ntriples(lineage), RdfFormat.N_TRIPLES, lenient=True)
+def _ancestors_by_kind(graph: SetGraph, lines: set[Line]) -> dict[Line, dict[str, Names]]:
+    """Ask SPARQL what each line of descent passes through. Samples themselves need no asking."""
+    store, start = Store(), len(graph.base)
+    materials = {key for line in lines for key in line}
+    triples = (t for key in materials for t in graph.triples(key) if t[1] in _LINEAGE)
+    store.load(ntriples(triples), RdfFormat.N_TRIPLES, lenient=True)
     solutions: Any = store.query(named_queries()["material-ancestors"], prefixes=PREFIXES)
-    start = len(graph.base)
-    return [(s.value[start:], m.value[start:], kind.value) for s, m, kind in solutions]
+    above: dict[Key, list[tuple[str, str]]] = defaultdict(list)
+    for material, ancestor, kind in solutions:
+        above[material.value[start:]].append((kind.value, id_of(ancestor.value[start:])))
+    found = {}
+    for line in lines:
+        names = defaultdict(set)
+        for kind, name in (pair for key in line for pair in above[key]):
+            names[kind].add(name)
+        found[line] = {kind: frozenset(ids) for kind, ids in names.items()}
+    return found
 
 
 def _components(ties: list[list[Hashable]]) -> list[int]:

@@ -19,12 +19,12 @@ CONFIRM_SECONDS = 30
 _ADD_ENTRY = "INSERT INTO entries VALUES (?, ?, ?, ?, CAST(? AS TEXT), ?)"
 _ADD_LINK = "INSERT INTO links VALUES (?, ?, ?)"
 _ADD_BLOB = "INSERT INTO blobs VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
-_SELECT = """
+SELECT_ENTRIES = """
 SELECT e.seq, e.kind, e.id, e.revision, CAST(e.body AS BLOB), e.hash,
        (SELECT hash FROM entries WHERE seq = e.seq - 1)
 FROM entries e """
-_BY_ID = _SELECT + "WHERE kind = ? AND id = ? AND seq + 0 <= ? ORDER BY revision"
-_LINKS = _SELECT + "JOIN links l USING (seq) WHERE target = ? AND seq <= ? "
+_BY_ID = SELECT_ENTRIES + "WHERE kind = ? AND id = ? AND seq + 0 <= ? ORDER BY revision"
+_LINKS = SELECT_ENTRIES + "JOIN links l USING (seq) WHERE target = ? AND seq <= ? "
 _LINKING = _LINKS + "AND l.kind = ? ORDER BY l.seq DESC LIMIT ?"
 _PAGE = 5000
 _BLOBS_A_PAGE = 100
@@ -160,7 +160,7 @@ class Ledger:
 
     def entries(self, after: int = 0, upto: int = END) -> Iterator[Entry]:
         """Yield entries in order, a page at a time, so that no read stays open."""
-        sql = _SELECT + f"WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT {_PAGE}"
+        sql = SELECT_ENTRIES + f"WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT {_PAGE}"
         while page := self._run(sql, (after, upto)):
             yield from (Entry(*row) for row in page)
             if len(page) < _PAGE:
@@ -168,12 +168,12 @@ class Ledger:
             after = page[-1][0]
 
     def of_kind(self, kind: str, upto: int) -> list[Entry]:
-        sql = _SELECT + "WHERE kind = ? AND seq <= ? ORDER BY seq"
+        sql = SELECT_ENTRIES + "WHERE kind = ? AND seq <= ? ORDER BY seq"
         return [Entry(*row) for row in self._run(sql, (kind, upto))]
 
     def page(self, kind: str, upto: int, before: int = END, limit: int = 50) -> list[Entry]:
         """Return the last entries of a kind before a position, newest first."""
-        sql = _SELECT + "WHERE kind = ? AND seq <= ? ORDER BY seq DESC LIMIT ?"
+        sql = SELECT_ENTRIES + "WHERE kind = ? AND seq <= ? ORDER BY seq DESC LIMIT ?"
         return [Entry(*row) for row in self._run(sql, (kind, min(upto, before - 1), limit))]
 
     def count(self, kind: str, upto: int) -> int:

@@ -36,7 +36,7 @@ def _unit(symbol: str) -> str:
 
 @cache
 def _plan(
-    record_type: type[Record], base: str
+    record_type: type[Record], base: str, only: frozenset[str] | None
 ) -> list[tuple[str, str | None, Callable[[Any], str]]]:
     """Return each field's name, predicate and term writer. Attributes have no one predicate."""
 
@@ -49,15 +49,20 @@ def _plan(
         if isinstance(field, Attributes):
             plan.append((name, None, write))
         plan += [(name, term(predicate), write) for predicate in field.predicates]
-    return plan
+    return plan if only is None else [step for step in plan if step[1] in only]
 
 
-def describe(record: Record, base: str) -> list[Triple]:
-    """Return the triples that stay true of a record for ever."""
+def describe(
+    record: Record, base: str, only: frozenset[str] | None = None, node: str | None = None
+) -> list[Triple]:
+    """Return the triples that stay true of a record for ever.
+
+    To save time, `only` names the predicates that are wanted, and `node` gives the record's term.
+    """
     if record.private:
         return []
-    node = f"<{base}{record.key}>"
-    plan = _plan(type(record), base)
+    node = node or f"<{base}{record.key}>"
+    plan = _plan(type(record), base, only)
     if record.withdrawn:
         triples = [(node, TYPE, term("st:Withdrawal"))]
         plan = [step for step in plan if step[0] in _WITHDRAWAL_FIELDS]

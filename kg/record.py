@@ -22,7 +22,8 @@ KEY = re.compile(r"[a-z_]+/[^/]+(/[0-9]{1,9})?")
 KINDS: dict[str, type["Record"]] = {}
 
 _UNSTAMPED = datetime.min.replace(tzinfo=UTC)
-_needs_no_escape = re.compile(r"[\w~-][\w.~-]*", re.ASCII).fullmatch
+# Most ids need no escape but for the colon, and `quote` is slow.
+_is_plain = re.compile(r"[\w~-][\w.:~-]*", re.ASCII).fullmatch
 
 
 class Field:
@@ -90,7 +91,11 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, tag_
 
     def lookups(self) -> set[Key]:
         """Return the keys from which the ledger can find this record."""
-        return {key for key in self._items(Link) if not key.startswith(("software/", "file/"))}
+        keys: set[Key] = set()
+        for name in _looked_up(type(self)):
+            if value := getattr(self, name):
+                keys.update(_as_items(value))
+        return keys
 
     def inputs(self) -> set[Key]:
         """Return what this record was derived from: a fault there touches it."""
@@ -143,8 +148,17 @@ def marked_fields(record_type: type[Record], marker: type) -> list[tuple[str, An
     ]
 
 
+@cache
+def _looked_up(record_type: type[Record]) -> list[str]:
+    # Thousands of records share one file and one software, and no one asks for those.
+    links = (name for name, _ in marked_fields(record_type, Link))
+    return [name for name in links if name not in ("source", "software")]
+
+
 def make_key(kind: str, id: str, revision: int = 1) -> Key:
-    if not _needs_no_escape(id):
+    if _is_plain(id):
+        id = id.replace(":", "%3A")
+    else:
         # A segment of dots alone would be read as a relative path.
         id = quote(id, safe="") if id.strip(".") else id.replace(".", "%2E")
     return f"{kind}/{id}" if revision == 1 else f"{kind}/{id}/{revision}"
@@ -153,7 +167,7 @@ def make_key(kind: str, id: str, revision: int = 1) -> Key:
 def split_key(key: Key) -> tuple[str, str, int]:
     """Return the kind, id and revision that a key names."""
     kind, id, *revision = key.split("/")
-    return kind, unquote(id), int(revision[0]) if revision else 1
+    return kind, unquote(id.replace("%3A", ":")), int(revision[0]) if revision else 1
 
 
 def label_of(key: Key) -> str:

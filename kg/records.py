@@ -166,7 +166,9 @@ class Records:
         return found[:limit]
 
     def in_force(self, record: Record) -> bool:
-        return not record.withdrawn and (record.versioned or not self.successor(record))
+        if record.withdrawn or record.versioned:
+            return not record.withdrawn
+        return len(self.ledger.revisions(record.kind, record.id, self.upto)) == record.revision
 
     def ever_linking(self, key: Key, record_type: type[R], last: int = END) -> list[R]:
         """Return the `last` revisions of a type that link to a key, oldest first."""

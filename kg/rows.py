@@ -5,13 +5,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from spectrail.kg.derived import CalibrationSet, DerivedReference
-from spectrail.kg.facts import Batch, Quantity, Spectrum, Statement
+from spectrail.kg.facts import MATERIALS, Attribute, Batch, Edge, Quantity, Spectrum, Statement
 from spectrail.kg.lineage import Lineage
+from spectrail.kg.prefetch import Prefetched
 from spectrail.kg.rdf import describe
 from spectrail.kg.record import Key, Record, kind_of
 from spectrail.kg.records import Records, decode
 from spectrail.kg.terms import TYPE, Triple, literal, term
 from spectrail.kg.units import find_unit
+
+_Fact = tuple[str, str]  # a predicate and its object
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +22,7 @@ class Row:
     spectrum: Spectrum
     references: list[Quantity]
     materials: list[Key]  # its sample, then the sample's ancestors
-    nodes: list[Key]  # every node that a rule about this row can touch
+    nodes: list[Key]  # every node that a rule about this row can touch, its spectrum first
 
 
 class SetGraph:
@@ -28,71 +31,93 @@ class SetGraph:
     def __init__(
         self, records: Records, calibration_set: CalibrationSet, unstored: Iterable[Record] = ()
     ) -> None:
-        self._unstored = {record.key: record for record in unstored}
         self.set = calibration_set
         self.base = records.base
-        self.lineage = Lineage(records)
-        self.triples: dict[Key, list[Triple]] = {}
-        self._records = records
-        references: dict[Key, list[Quantity]] = defaultdict(list)
-        for key in calibration_set.references:
+        self._ledger = Prefetched(records)
+        self._records = self._ledger.records
+        self.lineage = Lineage(self._records)
+        self._pinned: dict[Key, Record] = {record.key: record for record in unstored}
+        self._facts: dict[Key, list[_Fact]] = defaultdict(list)  # what only the gate is told
+        self._ledger.fetch([*self.set.spectra, *self.set.references])
+        references: dict[Key, list[tuple[Key, Quantity]]] = defaultdict(list)
+        for key in self.set.references:
             reference = self._pin(key)
             assert isinstance(reference, Quantity)
-            references[reference.material].append(reference)
-            self._require_unit(reference)
-        self.rows = [self._row(key, references) for key in calibration_set.spectra]
-        if any(kind_of(key) == Batch.kind for key in self.triples):
-            for key in calibration_set.spectra:
-                self._state(key, "st:needsBatch", literal(True))
+            references[reference.material].append((key, reference))
+            if self.set.unit and reference.unit:
+                self._facts[key] += _unit_facts(self.set.unit)
+        spectra = {key: s for key in self.set.spectra if isinstance(s := self._pin(key), Spectrum)}
+        self._samples = [spectrum.sample for spectrum in spectra.values()]
+        self._ledger.fetch_linking(self._samples, Edge.kind, whole=True)
+        self.rows = [self._row(key, s, references.get(s.sample, [])) for key, s in spectra.items()]
+        shared = self._row_facts()
+        for key in spectra:
+            self._facts[key] += shared
 
     def _pin(self, key: Key) -> Record:
-        """Describe an exact revision, and say if it has been superseded."""
-        entries = [] if key in self._unstored else self._records.entries_from(key)
-        record = decode(entries[0]) if entries else self._unstored[key]
-        self.triples[key] = describe(record, self.base)
-        if len(entries) > 1 and not record.versioned:
-            self._state(key, "prov:invalidatedAtTime", literal(decode(entries[1]).at))
-        return record
+        """Return an exact revision, and note if it has been superseded."""
+        if key not in self._pinned:
+            entry, *later = self._records.entries_from(key)
+            record = self._pinned[key] = decode(entry)
+            if later and not record.versioned:
+                superseded = term("prov:invalidatedAtTime"), literal(decode(later[0]).at)
+                self._facts[key].append(superseded)
+        return self._pinned[key]
 
-    def _state(self, key: Key, predicate: str, value: str) -> None:
-        self.triples[key].append((f"<{self.base}{key}>", term(predicate), value))
-
-    def _require_unit(self, reference: Quantity) -> None:
-        if self.set.unit and reference.unit:
-            self._state(reference.key, "st:requiredFamily", f"<{find_unit(self.set.unit).family}>")
-            self._state(reference.key, "st:requiredUnit", literal(self.set.unit))
-
-    def _surround(self, key: Key) -> None:
-        """Describe a material or instrument with its edges and attributes."""
-        if key in self.triples:
-            return
-        triples = describe(self._records.load(key), self.base)
-        claims: list[Record] = [*self.lineage.edges(key), *self.lineage.attributes(key)]
-        claims += (s for s in self._records.linking(key, Statement) if s.subject == key)
-        self.triples[key] = triples + [t for claim in claims for t in claim.claims(self.base)]
-
-    def _row(self, key: Key, references: dict[Key, list[Quantity]]) -> Row:
-        spectrum = self._pin(key)
-        assert isinstance(spectrum, Spectrum)
+    def _row(self, key: Key, spectrum: Spectrum, references: list[tuple[Key, Quantity]]) -> Row:
         materials = self.lineage.ancestors(spectrum.sample)
-        nodes = [*materials, *filter(None, [spectrum.instrument])]
-        for node in nodes:
-            self._surround(node)
-        self.triples[key].append((f"<{self.base}{key}>", TYPE, term("st:CalibrationRow")))
-        self._state(key, "st:analyte", literal(self.set.analyte))
-        self._state(key, "st:requiredAxis", literal(self.set.axis))
-        if self.set.axis_unit:
-            self._state(key, "st:requiredAxisUnit", f"<{find_unit(self.set.axis_unit).iri}>")
-        own = references.get(spectrum.sample, [])
-        for reference in own:
-            self._state(key, "st:reference", f"<{self.base}{reference.key}>")
+        nodes = [key, *materials, *([spectrum.instrument] if spectrum.instrument else [])]
+        for own, reference in references:
+            self._facts[key].append((term("st:reference"), f"<{self.base}{own}>"))
             assays = reference.assays if isinstance(reference, DerivedReference) else ()
             for assay in assays:
                 self._pin(assay)
-            nodes += [reference.key, *assays]
-        return Row(spectrum, own, materials, [key, *nodes])
+            nodes += [own, *assays]
+        return Row(spectrum, [reference for _, reference in references], materials, nodes)
 
-    def about(self, rows: list[Row]) -> list[Triple]:
+    def _row_facts(self) -> list[_Fact]:
+        facts = [
+            (TYPE, term("st:CalibrationRow")),
+            (term("st:analyte"), literal(self.set.analyte)),
+            (term("st:requiredAxis"), literal(self.set.axis)),
+        ]
+        if self.set.axis_unit:
+            facts.append((term("st:requiredAxisUnit"), f"<{find_unit(self.set.axis_unit).iri}>"))
+        if any(kind_of(key) == Batch.kind for row in self.rows for key in row.materials):
+            facts.append((term("st:needsBatch"), literal(True)))
+        return facts
+
+    def fetch_attributes(self) -> None:
+        """Read every sample's attributes at once, before they are asked for one by one."""
+        self._ledger.fetch_linking(self._samples, Attribute.kind, whole=True)
+
+    def triples(self, key: Key, only: frozenset[str] | None = None) -> list[Triple]:
+        """Return a node's triples. With `only`, those of other predicates may be left out."""
+        node = f"<{self.base}{key}>"
+        if record := self._pinned.get(key):
+            triples = describe(record, self.base, only, node)
+            return triples + [(node, *fact) for fact in self._facts.get(key, ())]
+        claims: list[Record] = list(self.lineage.edges(key))
+        if only and (material := MATERIALS.get(kind_of(key))):
+            # A material's key says all that its record does, but for who stored it.
+            triples = [(node, TYPE, term(material.classes[0]))]
+        else:
+            triples = describe(self._records.load(key), self.base)
+            claims += self.lineage.attributes(key)
+            claims += (s for s in self._records.linking(key, Statement) if s.subject == key)
+        return triples + [triple for claim in claims for triple in claim.claims(self.base)]
+
+    def about(self, rows: list[Row], only: frozenset[str] | None = None) -> list[Triple]:
         """Return the triples of every node that these rows touch."""
+        if only is None:
+            self.fetch_attributes()
+            self._ledger.fetch(self._samples)
+            self._ledger.fetch_linking(self._samples, Statement.kind)
         nodes = dict.fromkeys(node for row in rows for node in row.nodes)
-        return [triple for node in nodes for triple in self.triples[node]]
+        triples = [triple for node in nodes for triple in self.triples(node, only)]
+        return triples if only is None else [triple for triple in triples if triple[1] in only]
+
+
+def _unit_facts(unit: str) -> list[_Fact]:
+    family = f"<{find_unit(unit).family}>"
+    return [(term("st:requiredFamily"), family), (term("st:requiredUnit"), literal(unit))]

@@ -41,15 +41,15 @@ def read_spectra(source: Source, options: ReadOptions = DEFAULTS) -> Reading[Spe
 
 def read_references(source: Source, options: ReadOptions = DEFAULTS) -> Reading[ReferenceRow]:
     """Read the assay results in a wide or long table."""
-    return _read_table(source, references_in, options)
+    return read_table(source, references_in, options)
 
 
 def read_lineage(source: Source, options: ReadOptions = DEFAULTS) -> Reading[LineageRow]:
     """Read a table with the columns id, kind and parent."""
-    return _read_table(source, lineage_in, options)
+    return read_table(source, lineage_in, options)
 
 
-def _read_table(source: Source, reader: GridReader[Row], options: ReadOptions) -> Reading[Row]:
+def read_table(source: Source, reader: GridReader[Row], options: ReadOptions) -> Reading[Row]:
     file, data = load(source)
     rows, notes = _read_one(grids_of(file, data, options), reader, options)
     return Reading(file, rows, tuple(notes))

@@ -25,6 +25,7 @@ from spectrail.readers.table import HEADER_SEARCH_ROWS, OtherTableError
 from spectrail.readers.wide import spectra_in_rows
 
 _SAMPLE_ROWS = 200
+_FEWEST_POINTS = 8  # fewer rows than this under a long rising header are spectra, not points
 
 
 def spectra_in(
@@ -138,6 +139,8 @@ def _orientation(grid: Grid, top: int, channels: Channels, width: int) -> str:
     below_labels = down[np.isfinite(down).argmax() :]
     down = below_labels[np.isfinite(below_labels)]
     above = grid.texts(top - 1) if _spans(grid, top - 1, width) else []
+    if is_number(texts[0]) and not above and len(down) < _FEWEST_POINTS <= len(across):
+        return "rows" if is_monotonic(across) else "columns"
     if is_number(texts[0]):
         if above and len(texts) > 2 or len(above) == 2 and is_role(above[0], SPECTRUM_ROLES):
             # "sample, glucose, lactate" above numbered samples is a table of something else.

@@ -28,7 +28,7 @@ def parse_time(text: str | datetime, options: ReadOptions, place: str) -> dateti
     if abs(offset) > timedelta(hours=14):
         raise InputError(f"{place}: {quoted(str(text))} has an impossible offset from UTC.")
     # Two times that share a named zone would subtract by the wall clock.
-    return moment.replace(tzinfo=timezone(offset), fold=0)
+    return datetime.combine(moment.date(), moment.time().replace(fold=0), timezone(offset))
 
 
 def date_order_of(texts: Iterable[str]) -> str | None:

@@ -75,7 +75,7 @@ class _Audit:
                 self._workspace.progress("Verifying", entry.seq, upto)
         if sound and self._links != sum(map(hash, ledger.link_rows(upto))):
             yield "The ledger's table of links does not match its entries."
-        yield from (f"SQLite reports: {fault}" for fault in ledger.faults())
+        yield from (f"The database reports: {fault}" for fault in ledger.faults())
         if sound and not self._workspace.index.matches(self._records):
             self._workspace.index.discard()
             yield "The index did not match the ledger. It is discarded; the next query rebuilds it."

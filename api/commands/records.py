@@ -173,9 +173,9 @@ def _print_consistency(result: Consistency) -> None:
 def check() -> Consistency:
     """Run the HermiT reasoner over the ontology and the workspace. It needs Java."""
     from spectrail.workflows.querying import consistency
-    from spectrail.workflows.session import LEDGER_FILE
+    from spectrail.workflows.session import is_workspace
 
-    nowhere = workspace_folder() == "." and not Path(LEDGER_FILE).exists()
+    nowhere = workspace_folder() == "." and not is_workspace(Path())
     return consistency() if nowhere else workspace().check_ontology()
 
 

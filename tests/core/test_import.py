@@ -249,3 +249,16 @@ def test_bad_rdf_stores_nothing(lab, write, text, cause):
     with pytest.raises(InputError, match=cause):
         lab.import_rdf(write("facts.ttl", TURTLE + text))
     assert head(lab).seq == 1
+
+
+@pytest.mark.parametrize("labels", ["", ",id,batch"])
+def test_one_scan_under_its_axis_is_one_spectrum(lab, toy, write, labels):
+    lines = [",".join(map(str, row)) for row in (toy.axis, toy.scan(1))]
+    file = write("scan.csv", f"{lines[0]}{labels}\n{lines[1]}{labels and ',a,B1'}\n")
+    (spectrum,) = lab.inspect(file).spectra
+    assert spectrum.values == toy.scan(1).tolist()
+
+
+def test_a_pandas_timestamp_is_a_time(lab, toy):
+    lab.import_spectra(toy.scan(1), axis=toy.axis, id="a", time=pd.Timestamp("2026-01-01 08:00"))
+    assert lab.show("a")["acquired_at"].isoformat() == "2026-01-01T08:00:00+00:00"

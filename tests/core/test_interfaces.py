@@ -212,7 +212,7 @@ def test_every_command_has_help_and_the_common_options(path, command):
         ("gate call", 2, "Did you mean cal"),
         ("list modles", 2, "Did you mean model"),
         ("import spectra missing.csv", 2, "missing.csv"),
-        ("train m --set cal --components 999", 2, "components"),
+        ("train m --set cal --components 0", 2, "components"),
         ("train m --set cal --preprocess savgol(4)", 2, "savgol"),
         ("train m@2 --set cal", 2, "cannot name"),
         ("train m", 2, "--set"),

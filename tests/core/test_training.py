@@ -139,3 +139,19 @@ def test_a_query_can_choose_the_rows(stocked):
     assert stocked.replay("high").matches
     with pytest.raises(InputError, match="not a spectrum"):
         stocked.create_set("s", analyte="glucose", query="SELECT ?b { ?b a st:Batch }")
+
+
+def test_aliquots_and_replicates_stay_together_under_any_claim(lab, table, write):
+    rows = [
+        {"id": f"x{n}", "sample": f"S{n // 2}", "day": n, "glucose [g/L]": float(n // 2)}
+        for n in range(14)
+    ]
+    lab.import_spectra(table(rows))
+    lab.import_lineage(
+        lineage(write, "S1,sample,S0\nS2,sample,S1\nP,sample,\nS3,sample,P\nS4,sample,P\n")
+    )
+    lab.create_set("s", analyte="glucose")
+    for claim in ("sample", "day"):
+        model = lab.train("m", set="s", group_by=claim, components=1)
+        folds = sorted(sorted(int(id[1:]) for id in fold) for fold in model.folds)
+        assert folds == [[0, 1, 2, 3, 4, 5], [6, 7, 8, 9], [10, 11], [12, 13]]

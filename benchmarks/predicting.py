@@ -1,0 +1,100 @@
+"""A durable prediction against an MLflow run, and start-up against importing scikit-learn.
+
+Run: python benchmarks/predicting.py
+"""
+
+import logging
+import os
+import subprocess
+import sys
+import time
+
+import httpx
+from simulated import seconds, spectra, train, workspace_with_set
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = os.environ["DO_NOT_TRACK"] = "true"
+
+COMMAND = [sys.executable, "-m", "spectrail"]
+AXIS, VALUES, _ = spectra(11_000, 701, seed=1)
+FRESH = iter(VALUES)
+
+
+def ledger_bytes(lab):
+    copy = lab.directory / f"{time.time_ns()}.sqlite"
+    lab.backup(copy)
+    return copy.stat().st_size
+
+
+def mlflow_seconds(lab, card):
+    import mlflow
+
+    logging.disable(logging.INFO)
+    mlflow.set_tracking_uri(f"sqlite:///{lab.directory}/mlflow.db")
+    experiment = mlflow.create_experiment("peer", (lab.directory / "artifacts").as_uri())
+    low, high = card.estimate.interval
+    metrics = {"value": card.estimate.value, "low": low, "high": high}
+    metrics |= {"t2": card.t2.value, "q": card.q.value}
+
+    def log():
+        with mlflow.start_run(experiment_id=experiment):
+            mlflow.log_params({"model": card.model.model_hash, "status": card.status})
+            mlflow.log_metrics(metrics)
+            arrays = {"raw": card.arrays.raw, "preprocessed": card.arrays.preprocessed}
+            mlflow.log_dict(arrays, "arrays.json")
+
+    return seconds(log, 60)
+
+
+def over_http(lab):
+    token = lab.create_token("probe", role="analyst").token
+    arguments = [*COMMAND, "serve", "--port", "0", "-w", lab.directory]
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url, headers = (
+                server.stderr.readline().split()[-1],
+                {"Authorization": f"Bearer {token}"},
+            )
+            with httpx.Client(base_url=url, headers=headers, trust_env=False, timeout=60) as client:
+
+                def post():
+                    body = {"axis": AXIS.tolist(), "values": next(FRESH).tolist()}
+                    client.post("/models/glucose/predictions", json=body).raise_for_status()
+
+                return seconds(post, 200)
+        finally:
+            server.terminate()
+
+
+def predictions(lab):
+    def one():
+        return lab.predict("glucose", next(FRESH), axis=AXIS, batch="B30", instrument="probe")
+
+    peer, before = mlflow_seconds(lab, one()), ledger_bytes(lab)
+    single = seconds(one, 500)
+    size = (ledger_bytes(lab) - before) / 500
+    served = over_http(lab)
+    many = seconds(lambda: lab.predict("glucose", VALUES[1000:], axis=AXIS, batch="B30")) / 10_000
+    print(f"An MLflow run on SQLite: {peer * 1e3:.1f} ms")
+    for name, ours in (("from Python", single), ("over HTTP", served), ("among 10,000", many)):
+        print(f"A prediction {name}: {ours * 1e3:.2f} ms; {peer / ours:.1f} times as fast")
+    print(f"A prediction adds {size / 1000:.1f} kB to the ledger")
+
+
+def start_up(lab):
+    def run(*arguments):
+        return seconds(lambda: subprocess.run(arguments, check=True, capture_output=True), 9)
+
+    peer = run(sys.executable, "-c", "import sklearn.cross_decomposition")
+    card = lab.predict("glucose", VALUES[0], axis=AXIS)
+    for line in ("--help", f"show {card.id}", "list models"):
+        ours = run(*COMMAND, "-w", lab.directory, *line.split())
+        print(
+            f"spectrail {line.split()[0]}: {ours:.2f} s; {ours / peer:.2f} of importing scikit-learn"
+        )
+
+
+if __name__ == "__main__":
+    with workspace_with_set(300, 701) as workspace:
+        train(workspace)
+        start_up(workspace)
+        predictions(workspace)

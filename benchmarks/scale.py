@@ -1,0 +1,59 @@
+"""Everyday work beside 10,000 and beside 1,000,000 predictions, on a short simulated axis.
+
+Run: python benchmarks/scale.py [PREDICTIONS]   (a million take about 4 GB of disk)
+"""
+
+import resource
+import subprocess
+import sys
+
+import httpx
+from simulated import seconds, spectra, train, workspace_with_set
+
+COMMAND = [sys.executable, "-m", "spectrail"]
+CHANNELS, BLOCK = 32, 10_000
+
+
+def start_server(lab):
+    arguments = [*COMMAND, "serve", "--port", "0", "-w", lab.directory]
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = server.stderr.readline().split()[-1]
+            httpx.get(f"{url}/health", trust_env=False, timeout=60).raise_for_status()
+        finally:
+            server.kill()
+
+
+def measure(lab):
+    axis, values, _ = spectra(200, CHANNELS, seed=1)
+    fresh, card = iter(values), lab.predict("glucose@1", values[0], axis=axis, batch="B3")
+    query = [*COMMAND, "query", "training-batches", card.id, "-w", lab.directory]
+    print(f"  the index caught up in {seconds(lambda: lab.query('ASK {}')):.1f} s", flush=True)
+    return {
+        "predict": seconds(lambda: lab.predict("glucose@1", next(fresh), axis=axis), 200),
+        "fetch a card": seconds(lambda: lab.card(card.id), 200),
+        "start the server": seconds(lambda: start_server(lab), 3),
+        "train on 300 rows": seconds(lambda: train(lab), 3),
+        "a lineage query, as a command": seconds(
+            lambda: subprocess.run(query, check=True, capture_output=True), 3
+        ),
+    }
+
+
+def main(total):
+    with workspace_with_set(300, CHANNELS) as lab:
+        train(lab)
+        results = []
+        for block in range(total // BLOCK):
+            axis, values, _ = spectra(BLOCK, CHANNELS, seed=block + 2)
+            lab.predict("glucose@1", values, axis=axis, batch=f"run-{block}", instrument="probe")
+            if block in (0, total // BLOCK - 1):
+                results.append(measure(lab))
+    for name, small in results[0].items():
+        large = results[-1][name]
+        print(f"{name}: {small * 1e3:.1f} ms, then {large * 1e3:.1f} ms; {large / small:.2f} times")
+    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 1_000_000)

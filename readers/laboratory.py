@@ -8,7 +8,7 @@ from functools import partial
 from spectrail.errors import InputError
 from spectrail.readers.cells import Notation, is_missing, quoted, text_of
 from spectrail.readers.containers import Source
-from spectrail.readers.files import _read_table
+from spectrail.readers.files import read_table
 from spectrail.readers.grid import Grid
 from spectrail.readers.headers import Roles, assign_roles, key_of, listed, split_unit
 from spectrail.readers.rows import Reading, ReadOptions
@@ -213,17 +213,17 @@ def read_stability(
     source: Source, options: ReadOptions, choose: Chooser, *, accelerated: bool = False
 ) -> Reading[StabilityRow]:
     """Read batch, month and value, and with `accelerated` the temperature."""
-    return _read_table(source, partial(_stability, choose, accelerated), options)
+    return read_table(source, partial(_stability, choose, accelerated), options)
 
 
 def read_features(source: Source, options: ReadOptions) -> Reading[FeatureRow]:
-    return _read_table(source, _features, options)
+    return read_table(source, _features, options)
 
 
 def read_masses(source: Source, options: ReadOptions) -> Reading[MassRow]:
-    return _read_table(source, _masses, options)
+    return read_table(source, _masses, options)
 
 
 def read_glycans(source: Source, options: ReadOptions) -> Reading[GlycanRow]:
     """Read a row for each sample and glycan, or a row a sample with a column for each glycan."""
-    return _read_table(source, _glycans, options)
+    return read_table(source, _glycans, options)

@@ -88,8 +88,9 @@ def checked_trace(times: ArrayLike, values: ArrayLike, how: Integration) -> tupl
 
 
 def _spikes(y: Array) -> Mask:
-    """Return the single points that stand far out from two level neighbours on each side."""
+    """Return the single points that stand far out from the line through their four neighbours."""
     around = np.stack([y[:-4], y[1:-3], y[3:-1], y[4:]])
+    around -= np.outer([-2, -1, 1, 2], (around[3] - around[0]) / 4)
     jump = np.abs(y[2:-2] - around.mean(axis=0))
     usual = np.median(np.abs(np.diff(y)))
     return np.pad((jump > 8 * np.ptp(around, axis=0)) & (jump > 15 * usual) & (usual > 0), 2)
@@ -157,7 +158,10 @@ def _reported(peaks: list[Peak], how: Integration) -> list[Peak]:
     peaks = [
         peak
         for peak in peaks
-        if peak.signal_to_noise >= _DETECTION_LIMIT and peak.height >= how.min_height
+        if peak.signal_to_noise >= _DETECTION_LIMIT
+        and peak.height >= how.min_height
+        # The rim of a negative peak curves down too.
+        and not {"negative_peak", "low_signal"} <= set(peak.flags)
     ]
     least = how.min_area_percent / 100 * sum(peak.area for peak in peaks)
     return [peak for peak in peaks if peak.area >= least]

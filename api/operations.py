@@ -153,7 +153,7 @@ class _Observer:
 
     def _count(self, scope: Scope, status: int, seconds: float) -> None:
         # The route's pattern, not its address: callers must not be able to make new series.
-        route = getattr(scope.get("route"), "path", "unmatched")
+        route = getattr(scope.get("route"), "path_format", "unmatched")
         method = scope["method"] if scope["method"] in _METHODS else "OTHER"
         self._metrics.requests.labels(method, route, status).inc()
         self._metrics.seconds.labels(method, route).observe(seconds)

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import time
 from typing import Any
 
@@ -154,6 +155,8 @@ class Endpoint:
                 f"{url} refuses access ({status}). Set {AUTH_VARIABLE} to USER:PASSWORD or to a "
                 "token, for an account that may read and update."
             )
+        if cap := re.match(r"Virtuoso \w+ Error D1CTX.* exceeded (\d+)", text):
+            return LimitError(_CAPPED.format(rows=cap[1]))
         message = f"{url} answered {status}: {self._cause(text)}"
         if status not in (400, 413, 500):
             return StorageError(f"{message}. Check the address, and that the server is up.")

@@ -21,6 +21,7 @@ from spectrail.kg.database import WAIT_SECONDS, UnconfirmedCommitError, moved_er
 READERS_AT_ONCE = 8
 
 _HELD_ROWS, _HELD_BYTES = 2000, 16 * 2**20
+_ROWS_A_STATEMENT = 16
 _WRITE_LOCK, _INDEX_LOCK = 0x5350_5452_0001, 0x5350_5452_0002
 
 _SCHEMA = """
@@ -102,13 +103,15 @@ class _Transaction:
         self._bytes += sum(len(value) for value in values if type(value) is bytes)
         return self._rows >= _HELD_ROWS or self._bytes >= _HELD_BYTES
 
-    def send(self) -> None:
-        while self._held:
-            sql, rows = self._held.popitem()
-            for start in range(0, len(rows), 16):
-                some = rows[start : start + 16]
+    def send(self, before: str = "") -> None:
+        """Send the rows of the tables that a statement names, or all."""
+        for sql in [sql for sql in self._held if not before or sql.split()[2] in before]:
+            rows = self._held.pop(sql)
+            for start in range(0, len(rows), _ROWS_A_STATEMENT):
+                some = rows[start : start + _ROWS_A_STATEMENT]
                 _fetch(self.connection, _for_rows(sql, len(some)), sum(some, ()))
-        self._rows = self._bytes = 0
+        if not self._held:
+            self._rows = self._bytes = 0
 
 
 @cache
@@ -209,7 +212,7 @@ class Postgres:
     def run(self, sql: str, values: tuple[Any, ...] = ()) -> list[Any]:
         if transaction := getattr(self._local, "transaction", None):
             try:
-                transaction.send()
+                transaction.send(before=sql)
                 return _fetch(transaction.connection, sql, values) if sql else []
             except psycopg.Error as error:
                 # Rows are lost, so this transaction must not commit even if the error is caught.

@@ -9,6 +9,7 @@ import logging
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,7 @@ TRIPLES_A_REQUEST = 500  # Virtuoso compiles each to SQL, and refuses 2,000
 
 _TRIPLES_A_STEP = 5000
 _PROBE_SECONDS = 3.0
+_STEP = term("rdfs:seeAlso")
 _NEEDS_EVERY_DIGIT = 0.1 + 0.2
 # Servers respell other types in their own ways.
 _COMPARED_TYPES = {expand("xsd:string"), expand("xsd:double")}
@@ -60,22 +62,39 @@ class ServerIndex(Index):
     def answer(
         self, records: Records, query: str, results_type: str, graph_type: str, seconds: float
     ) -> bytes:
-        if records.upto != END and records.upto < records.ledger.head().seq:
+        results = self._server_results(records, query, seconds)
+        if results is None:
             return super().answer(records, query, results_type, graph_type, seconds)
+        return sparql.written(results, results_type, graph_type)
+
+    def _server_results(self, records: Records, query: str, seconds: float) -> Any:
+        """Return None where the server cannot give the right answer, and the folder can."""
+        if _is_past(records):
+            return None
+        with self._caught_up(records) as marker:
+            if marker is None or (sparql.may_repeat_a_path(query) and self._counts_routes):
+                return None
         vetted = run_limited(sparql.for_server, {"query": query}, seconds=seconds, what="The query")
         form, _, text = vetted.decode().partition("\n")
+        results = self._results(form, text, seconds)
+        if self._marker() == marker:
+            return results
+        # Someone fed the graph meanwhile. This time they wait.
         with self._caught_up(records) as marker:
             if marker is None:
-                return super().answer(records, query, results_type, graph_type, seconds)
-        results = self._results(form, text, seconds)
-        if self._marker() != marker:
-            # Someone fed the graph meanwhile. This time they wait.
-            with self._caught_up(records) as marker:
-                if marker is None:
-                    return super().answer(records, query, results_type, graph_type, seconds)
-                results = self._results(form, text, seconds)
-                self._confirm(marker)
-        return sparql.written(results, results_type, graph_type)
+                return None
+            results = self._results(form, text, seconds)
+            self._confirm(marker)
+            return results
+
+    @cached_property
+    def _counts_routes(self) -> bool:
+        """Whether `p+` gives a row for each route, as in Virtuoso, and not for each node."""
+        query = f"SELECT ?end {{ GRAPH {self._node} {{ {self._node} {_STEP}+ ?end }} }}"
+        try:
+            return len(self.endpoint.select(query)["results"]["bindings"]) != 2
+        except RefusedError:
+            return True
 
     def catch_up(self, records: Records) -> None:
         with self._caught_up(records):
@@ -147,7 +166,7 @@ class ServerIndex(Index):
         with records.ledger.database.index_turn():
             view, marker = records.frozen(), self._marker()
             after = stamped_position(view, marker.partition("/")[0])
-            if records.upto != END and view.upto < records.ledger.head().seq:
+            if _is_past(records):
                 yield None
                 return
             if after < view.upto:
@@ -160,10 +179,15 @@ class ServerIndex(Index):
     def _feed(self, view: Records, after: int) -> str:
         token = secrets.token_hex(8)
         marker = f"{stamp(view, after)}/{token}"
-        double = f"{self._node} {term('rdf:value')} {literal(_NEEDS_EVERY_DIGIT)}"
+        # What the server makes of a double, and of two routes to one node, is tried on these.
+        probes = (
+            f"{self._node} {term('rdf:value')} {literal(_NEEDS_EVERY_DIGIT)} ; "
+            f"{_STEP} <{self.graph}/a>, <{self.graph}/b> . "
+            f"<{self.graph}/a> {_STEP} <{self.graph}/b>"
+        )
         self.endpoint.update(
             f"{self._unmarked()} ; "
-            f"INSERT DATA {{ {self._marked(marker)} GRAPH {self._node} {{ {double} }} }}"
+            f"INSERT DATA {{ {self._marked(marker)} GRAPH {self._node} {{ {probes} }} }}"
         )
         if after == 0:
             self._start_graph(marker)
@@ -238,6 +262,10 @@ class ServerIndex(Index):
         held = {(s, p, _comparable(o)) for s, p, o in self._results("select", query, OWN_SECONDS)}
         wanted = {(s, p, _comparable(o)) for s, p, o in triples}
         return all(triple in held for triple in wanted if triple[2] is not None)
+
+
+def _is_past(records: Records) -> bool:
+    return records.upto != END and records.upto < records.ledger.head().seq
 
 
 def _comparable(node: Any) -> object:

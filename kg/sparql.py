@@ -51,6 +51,7 @@ _CODE_POINT = re.compile(r"\\u(00[4-7][0-9A-Fa-f])|\\U0000(00[4-7][0-9A-Fa-f])")
 _EXTENSION = re.compile(
     r"(bif|sql|java):|.*(openlinksw\.com|jena\.apache\.org|bigdata\.com)/", re.I
 )
+_NOT_A_PATH = re.compile(r"(\(|\$|SELECT|DISTINCT|REDUCED|DESCRIBE)\s*[+*]", re.IGNORECASE)
 _CALL = re.compile(r"\s*\(")
 
 
@@ -187,6 +188,12 @@ def for_server(query: str) -> bytes:
     prologue = "".join(f"PREFIX {name}: <{iri}> " for name, iri in PREFIXES.items())
     form = {QueryTriples: "graph", QueryBoolean: "ask"}.get(type(results), "select")
     return f"{form}\n{prologue}{unambiguous(text)}".encode()
+
+
+def may_repeat_a_path(query: str) -> bool:
+    """Say whether a query may hold `+`, `*` or `?` on a property path. In doubt, it may."""
+    bare = _TOKENS.sub(lambda token: {"?": "$", "$": "$", "#": " "}.get(token[0][0], "_"), query)
+    return bool(re.search(r"[+*?]", _NOT_A_PATH.sub(" ", bare)))
 
 
 def _refuse_extension(token: re.Match[str], prefixes: Mapping[str, str]) -> None:

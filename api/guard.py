@@ -17,7 +17,14 @@ from spectrail.kg.record import short_id
 from spectrail.workflows.tokens import authenticate
 from spectrail.workflows.workspace import Workspace
 
-PUBLIC_PATHS = {"/health", "/sessions", "/sign-in", "/static/workbench.css", "/static/icon.svg"}
+PUBLIC_PATHS = {
+    "/health",
+    "/ready",
+    "/sessions",
+    "/sign-in",
+    "/static/workbench.css",
+    "/static/icon.svg",
+}
 MAX_BODY_BYTES = 32 * 2**20
 MAX_UPLOAD_BYTES = 2 * 2**30
 

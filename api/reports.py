@@ -24,6 +24,7 @@ from spectrail.workflows.outputs import new_file
 from spectrail.workflows.session import PathLike, Session
 from spectrail.workflows.states import find_model, standing
 from spectrail.workflows.validating import validation_result
+from spectrail.workflows.views.calibration import before_transfers
 
 _UNVALIDATED = (
     "Accuracy, linearity, repeatability, intermediate precision, robustness, the lower limit and "
@@ -90,7 +91,9 @@ class _Report:
 
     def _intended_use(self) -> Iterator[Panel]:
         model, plan = self.model, self.protocol
-        references = self.records.json(model.evidence, Evidence).reference
+        references = self.records.json(
+            before_transfers(self.records, model).evidence, Evidence
+        ).reference
         facts = {
             "Use": (plan and plan.intended_use) or "not stated",
             "Measures": f"{model.analyte} in {model.unit}",

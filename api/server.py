@@ -11,6 +11,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from spectrail.api import operations
 from spectrail.api.encoding import problem, problem_of
 from spectrail.api.guard import Guard
 from spectrail.api.pages.frame import by_script, page
@@ -73,6 +74,7 @@ def create_app(workspace: Workspace, *, query_seconds: float = QUERY_SECONDS) ->
     ):
         app.include_router(subject.router)
     add_pages(app)
+    operations.install(app, workspace)
     return app
 
 

@@ -11,12 +11,14 @@ import numpy as np
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#8a949e"
-COLOURS = (BLUE, ORANGE, GREEN, "#cc79a7", "#56b4e9", RED, "#3b3b3b")
+SKY, INK = "#56b4e9", "#3b3b3b"
+COLOURS = (BLUE, ORANGE, GREEN, "#cc79a7", SKY, RED, INK)
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross")
 
 MAX_LINE_POINTS = 2000
 MAX_POINTS = 3000
-MAX_LEGEND = 14
+MAX_LEGEND = 12
+MAX_NAME = 30
 
 Values = Any  # a sequence or array of numbers, times or names
 
@@ -158,17 +160,18 @@ class Figure:
         members: dict[str, list[int]] = defaultdict(list)
         for at, group in enumerate(groups):
             members[group].append(at)
-        if len(members) > MAX_LEGEND:
+        if len(members) > MAX_LEGEND or max(map(len, members), default=0) > MAX_NAME:
             named = labels and [
                 label if label == group else f"{label}, {group}"
                 for label, group in zip(labels, groups, strict=True)
             ]
             return self.points(x, y, colour=BLUE, labels=named or groups, links=links)
+        self.legend_beside()
         for number, (group, rows) in enumerate(sorted(members.items())):
             self.points(
                 [x[at] for at in rows],
                 [y[at] for at in rows],
-                group,
+                group if len(members) > 1 else None,
                 colour=COLOURS[number % len(COLOURS)],
                 symbol=SYMBOLS[number % len(SYMBOLS)],
                 labels=labels and [labels[at] for at in rows],
@@ -204,7 +207,6 @@ class Figure:
         """Add a dashed line across the plot, at a value of one axis."""
         across = "x" if axis == "y" else "y"
         label = {"text": escaped(name or ""), "font": {"size": 11, "color": colour}, "textangle": 0}
-        place = {"yanchor": "bottom"} if axis == "y" else {"xanchor": "left", "yanchor": "top"}
         shape = {
             "type": "line",
             f"{across}ref": "paper",
@@ -213,9 +215,19 @@ class Figure:
             f"{axis}0": value,
             f"{axis}1": value,
             "line": {"color": colour, "width": 1, "dash": "dash"},
-            "label": {**label, **place, "textposition": "end"},
+            "label": {**label, "textposition": "end", "xanchor": "right", "yanchor": "top"},
         }
         self.layout["shapes"].append(shape)
+        if isinstance(value, float):
+            room = self.layout[f"{axis}axis"].setdefault("autorangeoptions", {"include": []})
+            room["include"].append(value * 1.08)
+        return self
+
+    def legend_beside(self) -> Self:
+        """Put the legend at the right, where many names have room."""
+        self.layout["legend"] = {"orientation": "v", "x": 1.01, "y": 1, "yanchor": "top"}
+        self.layout["legend"] |= {"tracegroupgap": 0, "font": {"size": 10.5}}
+        self.layout["modebar"] = {"orientation": "h"}
         return self
 
     def _colour(self) -> str:

@@ -30,8 +30,11 @@ def lay_out(graph: Graph) -> Layout:
     for node in order:
         depth[node] = max((depth[parent] + 1 for parent in parents[node]), default=0)
     # Each ancestor moves up to its nearest child, so that few edges pass behind a box.
+    above = {graph.focus}
     for node in reversed(order):
-        depth[node] = min((depth[child] - 1 for child in children[node]), default=depth[node])
+        if above.intersection(children[node]):
+            above.add(node)
+            depth[node] = min(depth[child] for child in children[node]) - 1
     columns = [[n for n in order if depth[n] == at] for at in range(max(depth.values()) + 1)]
     tallest = max(map(len, columns))
     rows: dict[Node, float] = {}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from spectrail.api.figures.figure import BLUE, GREY, ORANGE, RED, Figure
+from spectrail.api.figures.figure import BLUE, GREY, INK, ORANGE, RED, SKY, Figure
 from spectrail.workflows.models import ModelSummary
 from spectrail.workflows.views.calibration import Cloud
 
@@ -20,13 +20,13 @@ class Pairs:
     groups: Sequence[str]
     ids: Sequence[str]
     iris: Sequence[str] | None
+    against: str = "reference"
 
 
 def predicted_against_reference(pairs: Pairs, note: str) -> Figure:
     unit, both = pairs.unit, [*pairs.reference, *pairs.predicted]
-    figure = Figure(
-        "Predicted against reference", f"Reference ({unit})", f"Predicted ({unit})", note=note
-    )
+    x = f"{pairs.against.capitalize()} ({unit})"
+    figure = Figure(f"Predicted against {pairs.against}", x, f"Predicted ({unit})", note=note)
     ends = [min(both), max(both)]
     figure.line(ends, ends, colour=GREY, width=1)
     return figure.groups(
@@ -35,10 +35,8 @@ def predicted_against_reference(pairs: Pairs, note: str) -> Figure:
 
 
 def residuals(pairs: Pairs) -> Figure:
-    unit = pairs.unit
-    figure = Figure(
-        "Residuals over the range", f"Reference ({unit})", f"Predicted − reference ({unit})"
-    )
+    x, y = f"{pairs.against.capitalize()} ({pairs.unit})", f"Predicted − {pairs.against}"
+    figure = Figure("Residuals over the range", x, f"{y} ({pairs.unit})")
     errors = [p - r for p, r in zip(pairs.predicted, pairs.reference, strict=True)]
     figure.groups(pairs.reference, errors, pairs.groups, labels=pairs.ids, links=pairs.iris)
     return figure.limit(0, colour=GREY)
@@ -68,7 +66,8 @@ def error_by(claim: str, errors: Mapping[str, float], pooled: float, y: str) -> 
         names = sorted(names, key=lambda name: -errors[name])[:MOST_BARS]
         note = f"The worst {MOST_BARS} of {len(errors):,}."
     figure = Figure(f"Error by {claim}", claim.capitalize(), y, note=note)
-    return figure.bars(names, [errors[name] for name in names]).limit(pooled, "pooled")
+    figure.bars(names, [errors[name] for name in names], colour=SKY, width=min(0.8, len(names) / 6))
+    return figure.limit(pooled, "pooled", colour=INK)
 
 
 def random_beside_grouped(model: ModelSummary, claim: str) -> Figure:
@@ -80,6 +79,8 @@ def random_beside_grouped(model: ModelSummary, claim: str) -> Figure:
         errors,
         colour=[GREY, GREY, BLUE],
         text=[f"{error:.3g}" for error in errors],
+        textposition="outside",
+        cliponaxis=False,
         width=0.55,
     )
 
@@ -94,14 +95,14 @@ def influence(cloud: Cloud, t2_limit: float, q_limit: float) -> Figure:
 
 def latent_scores(cloud: Cloud, scores: Sequence[float], suspect: bool) -> Figure:
     block, found = cloud.block, cloud.estimates
-    note = "Scores: " + ", ".join(f"{score:.4g}" for score in scores)
+    note = "Scores: " + ", ".join(f"{score:.4g}".replace("-", "−") for score in scores)
     second = len(scores) > 1
     figure = Figure("Latent scores", "Score 1", "Score 2" if second else "", note=note)
     x = found.scores[:, 0]
     y = found.scores[:, 1] if second else [0.0] * len(x)
     figure.points(x, y, "Calibration", colour=GREY, size=5, labels=block.ids, links=block.iris)
     own = [scores[1] if second else 0.0]
-    marker = {"opacity": 1, "line": {"color": "#1c2630", "width": 1}}
+    marker = {"opacity": 1, "line": {"color": INK, "width": 1}}
     colour = RED if suspect else ORANGE
     return figure.points(
         scores[:1], own, "This spectrum", colour=colour, symbol="diamond", size=12, marker=marker

@@ -16,7 +16,7 @@ from spectrail.api.figures.figure import (
     escaped,
 )
 from spectrail.workflows.views.calibration import Envelope
-from spectrail.workflows.views.spectra import Block, Components, evenly
+from spectrail.workflows.views.spectra import ELLIPSE_LEVEL, Block, Components, evenly
 
 MOST_LINES = 100
 POINTS_A_LINE = 700
@@ -80,7 +80,7 @@ def by_group(block: Block) -> Figure:
         dash = "dot" if len(COLOURS) <= number and len(names) <= MAX_LEGEND else "solid"
         colour = COLOURS[number % len(COLOURS)]
         _draw(figure, block, row, colour, name=name, dash=dash, legendgroup=str(number))
-    return figure
+    return figure.legend_beside()
 
 
 def _scale(references: Sequence[float | None], title: str) -> dict[str, Any]:
@@ -121,7 +121,11 @@ def scores(
     axes = [f"PC {n} ({share:.1%} of variance)" for n, share in enumerate(found.explained, 1)]
     by = "reference" if references else block.grouped_by
     heading = f"PCA scores by {by}" if references or len(set(block.groups)) > 1 else "PCA scores"
-    figure = Figure(heading, *axes, note=f"After {found.preprocess}.")
+    note = f"After {found.preprocess}. The ellipse is Hotelling's T² at {ELLIPSE_LEVEL:.0%}."
+    figure = Figure(heading, *axes, note=note)
+    turn = np.linspace(0, 2 * np.pi, 90)
+    ellipse = found.radii[0] * np.cos(turn), found.radii[1] * np.sin(turn)
+    figure.line(*ellipse, colour=GREY, width=1, dash="dash")
     x, y = found.scores.T
     ids, iris, groups = (
         [column[row] for row in found.rows] for column in (block.ids, block.iris, block.groups)

@@ -12,7 +12,7 @@ from spectrail.api.pages import jobs
 from spectrail.api.pages.frame import Position, attachment, page, path
 from spectrail.api.pages.listings import trail, verdict
 from spectrail.api.pages.panels import Code, Field, Figures, Form, Link, Notes, Panel, Table
-from spectrail.api.pages.rendering import name_of
+from spectrail.api.pages.rendering import name_of, words
 from spectrail.api.reports import report_html
 from spectrail.workflows.states import find_model
 from spectrail.workflows.views.paging import PAGE_ROWS
@@ -44,11 +44,13 @@ def audit(
     links += [Link("Older", path("/app/audit", id=id, before=steps[-1].entry))] if more else []
     table = trail("", steps, links=links)
     if id:
+        named = f"{words(record.kind)} {record.id}"
         actions = [Link("Open the record", record.key)]
-        return page(request, workspace, "History", [table], kind=record.label, actions=actions)
+        return page(request, workspace, "History", [table], kind=named, actions=actions)
     head = Field("head", "An earlier head (optional)", help="It shows a ledger that was cut short.")
     zone = workspace.records.origin.timezone
     time = Field("as_of", f"Time ({zone})", type="datetime-local", required=True)
+    only = [Link("States and signatures", "/records/transition"), Link("Files", "/records/file")]
     forms = [
         Form(
             "Verify the ledger",
@@ -62,7 +64,7 @@ def audit(
             "Go back in time", "/", [time], submit="Show", role="viewer", method="get", folded=True
         ),
     ]
-    return page(request, workspace, "Audit trail", [*forms, table])
+    return page(request, workspace, "Audit trail", [*forms, table], actions=only)
 
 
 @router.post("/app/verifications")

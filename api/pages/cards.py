@@ -117,9 +117,12 @@ def _diagnostics(workspace: Session, card: Card, model: Model, cloud: Cloud) -> 
     arrays, x = card.arrays, axis_title(model.axis_unit, model.technique)
     found = explain(workspace, card.iri)
     assert isinstance(found, PredictionExplanation)
-    for name, shares in (("T²", found.t2_contributions), ("Q", found.q_contributions)):
+    contributions = {"T²": found.t2_contributions, "Q": found.q_contributions}
+    for (name, shares), note in zip(contributions.items(), found.summary, strict=False):
         if shares:
-            figure, along = over_axis(f"Contributions to {name}", found.axis, x, f"Share of {name}")
+            figure, along = over_axis(
+                f"Contributions to {name}", found.axis, x, f"Part of {name}, by channel", note
+            )
             yield figure.line(along, shares, width=1, fill="tozeroy")
     if arrays.scores:
         yield latent_scores(cloud, arrays.scores, card.status != "ok")

@@ -54,7 +54,10 @@ def _results(answer: Answer, asked: dict[str, Any], start: int) -> Panel:
     title = (
         f"Rows {start + 1:,} to {min(end, total):,} of {total:,}" if start < total else "Results"
     )
-    rows = [list(map(_term, row)) for row in plain_rows(found)]
+    rows = [
+        [str(cell) if isinstance(cell, int | float) else _term(cell) for cell in row]
+        for row in plain_rows(found)
+    ]
     return Table(title, found["head"]["vars"], rows, links=links, empty="Nothing matches.")
 
 

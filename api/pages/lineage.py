@@ -12,7 +12,7 @@ from spectrail.api.pages import jobs
 from spectrail.api.pages.frame import attachment, page, path
 from spectrail.api.pages.listings import linked, plural, table_of
 from spectrail.api.pages.panels import Amount, Field, Figures, Form, Link, Notes, Panel, Part, Table
-from spectrail.api.pages.rendering import name_of, words
+from spectrail.api.pages.rendering import name_of, short_name, words
 from spectrail.api.routes.audit import RefitRequest
 from spectrail.kg.derived import Derived, Model, Prediction
 from spectrail.kg.facts import Reference, Spectrum
@@ -30,6 +30,8 @@ from spectrail.workflows.workspace import Workspace
 router = APIRouter()
 
 NAVIGATION = [("Lineage", "/app/lineage"), ("Impact", "/app/impact")]
+
+OWN_ROWS = 10
 
 _LISTS = (
     "materials",
@@ -56,7 +58,7 @@ def _box(workspace: Session, graph: Graph, node: Node) -> dict[str, object]:
         kind, about = node.listing
         target = path(f"/records/{kind}", about=about) if node.below else node.key
         return {"kind": "folded", "name": name, "target": target, "style": "folded"}
-    record, name = records.load(node.key), name_of(node.key)
+    record, name = records.load(node.key), short_name(node.key)
     if isinstance(record, Reference):
         name = f"{record.analyte} {as_reported(record)}"
     elif isinstance(record, Prediction):
@@ -97,7 +99,7 @@ def lineage(request: Request, workspace: Reader, id: str | None = None) -> Respo
             Notes("", cut, "info"),
             _which("/app/lineage", workspace, iri),
         ],
-        kind=record.label,
+        kind=f"{words(record.kind)} {short_name(record.key)}",
         actions=[Link("Open the record", iri), Link("Impact", path("/app/impact", id=iri))],
     )
 
@@ -120,21 +122,21 @@ def _touched(workspace: Session, id: str) -> Iterator[Panel]:
     ):
         if group:
             yield table_of(workspace, title, group)
-    sources = [r.key for r in (*found.of, *found.models) if isinstance(r, Model | Spectrum)]
-    counts = {key: count_linking(records, key, Prediction.kind) for key in sources}
+    counts = {
+        model.key: count_linking(records, model.key, Prediction.kind) for model in found.models
+    }
     rows = [
-        (linked(key), Link(f"{counted(count)} predictions", path("/records/prediction", about=key)))
+        (linked(key), Link(counted(count), path("/records/prediction", about=key)))
         for key, count in counts.items()
-        if count
     ]
-    yield Table(
-        "Predictions",
-        ["Through", "Touched"],
-        rows,
-        empty="None through a model.",
-        note="Predictions on its own spectra, by other models, are in the full list.",
-        links=[Link("Download the full list (CSV)", path("/app/impact.csv", id=id))],
-    )
+    if rows:
+        yield Table("Predictions through those models", ["Model", "Predictions"], rows)
+    if own := found.predictions:
+        total = f"{'at least ' * found.more_spectra}{len(own):,}"
+        note = f"{min(len(own), OWN_ROWS)} of {total}. The download has them all."
+        yield table_of(workspace, "Predictions on its own spectra", own[:OWN_ROWS], note=note)
+    elif found.more_spectra:
+        yield Notes("", ["Its latest spectra have no prediction. The download covers all."], "info")
     which = Field("id", "", id, type="hidden")
     limits = [
         Field(side, f"{side.capitalize()} limit", type="number") for side in ("lower", "upper")
@@ -155,7 +157,9 @@ def impact(request: Request, workspace: Reader, id: str | None = None) -> Respon
         "Name a reference, sample, batch, lot, cell bank or instrument to see all that it touched."
     )
     panels = _touched(workspace, id) if id else [Notes("", [about], "info")]
-    return page(request, workspace, "Impact", [_which("/app/impact", workspace, id), *panels])
+    actions = [Link("Download all that it touched", path("/app/impact.csv", id=id))] if id else []
+    form = _which("/app/impact", workspace, id)
+    return page(request, workspace, "Impact", [form, *panels], actions=actions)
 
 
 @router.get("/app/impact.csv")

@@ -5,9 +5,9 @@ from typing import Any
 
 from spectrail.api.pages.frame import path
 from spectrail.api.pages.panels import Amount, Badge, Link, Table
-from spectrail.api.pages.rendering import name_of, words
+from spectrail.api.pages.rendering import short_name, shortened, words
 from spectrail.kg.derived import CalibrationSet, GateReport, Model, Prediction
-from spectrail.kg.facts import Attribute, Edge, File, Reference, Spectrum
+from spectrail.kg.facts import Attribute, Edge, File, Material, Reference, Spectrum
 from spectrail.kg.governance import Alarm, Event, Protocol, Transition, Trigger, Validation
 from spectrail.kg.record import KINDS, Key, Record, Value, marked_fields
 from spectrail.workflows.analytes import as_reported
@@ -22,7 +22,6 @@ Row = dict[str, object]
 _PLURALS = {"spectrum": "spectra", "batch": "batches", "analysis": "analyses"}
 _PRIVATE = tuple(f"{kind}:" for kind, record_type in KINDS.items() if record_type.private)
 _OWN_COLUMNS = 4
-_ID_CHARACTERS = 8
 
 
 def plural(kind: str) -> str:
@@ -31,12 +30,11 @@ def plural(kind: str) -> str:
 
 
 def linked(key: Key | None) -> Link | None:
-    return Link(name_of(key), key) if key else None
+    return Link(short_name(key), key) if key else None
 
 
-def brief(key: Key) -> Link:
-    """Link to a record whose id nobody chose."""
-    return Link(f"…{name_of(key)[-_ID_CHARACTERS:]}", key)
+def flag_name(flag: str) -> str:
+    return {"high_t2": "high T²", "high_q": "high Q"}.get(flag, words(flag))
 
 
 def verdict(passed: bool) -> Badge:
@@ -46,13 +44,14 @@ def verdict(passed: bool) -> Badge:
 def _prediction(cards: Cards, record: Prediction) -> Row:
     card = cards.summary(record)
     unit, assay = card.estimate.unit_symbol, card.reconciliation
+    error = cards.model(record.model).rmsecv
     return {
         "Prediction": Link(card.spectrum.id, record.key),
         "Batch": card.spectrum.batch,
         "Model": card.model.iri,
-        "Estimate": Amount(card.estimate.value, unit),
-        "Residual": Amount(assay.residual if assay else None, unit),
-        "Status": [Badge(card.status), *(Badge(flag, "plain") for flag in card.flags)],
+        "Estimate": Amount(card.estimate.value, unit, error),
+        "Residual": Amount(assay.residual if assay else None, unit, error),
+        "Status": [Badge(card.status), *(Badge(flag_name(f), "plain") for f in card.flags)],
         "Acquired or predicted": card.acquired_at or card.predicted_at,
     }
 
@@ -60,6 +59,11 @@ def _prediction(cards: Cards, record: Prediction) -> Row:
 def _row(workspace: Session, cards: Cards, record: Any) -> Row:
     stamp = {"By": record.by, "Recorded": record.at}
     match record:
+        case Material():
+            parents = [linked(edge.parent) for edge in cards.lineage.edges(record.key)]
+            known = {a.name: a.value for a in cards.lineage.attributes(record.key)}
+            name = {words(record.kind).capitalize(): linked(record.key)}
+            return {**name, "Derives from": parents, "Attributes": known, **stamp}
         case Prediction():
             return _prediction(cards, record)
         case Spectrum():
@@ -94,7 +98,7 @@ def _row(workspace: Session, cards: Cards, record: Any) -> Row:
             }
         case GateReport():
             return {
-                "Gate": brief(record.key),
+                "Gate": linked(record.key),
                 "Set": linked(record.set),
                 "Result": verdict(record.conforms),
                 "Rows": record.rows,
@@ -103,7 +107,7 @@ def _row(workspace: Session, cards: Cards, record: Any) -> Row:
             }
         case Validation():
             return {
-                "Validation": brief(record.key),
+                "Validation": linked(record.key),
                 "Result": verdict(record.passed),
                 "Model": linked(record.model),
                 "Protocol": linked(record.protocol),
@@ -114,7 +118,7 @@ def _row(workspace: Session, cards: Cards, record: Any) -> Row:
                 **stamp,
             }
         case Transition():
-            move = {"Move": brief(record.key), "To": Badge(record.to_state)}
+            move = {"Move": linked(record.key), "To": Badge(record.to_state)}
             return {**move, "Meaning or reason": record.meaning or record.reason, **stamp}
         case Alarm() | Trigger():
             rule = Link(record.rule, record.key)
@@ -125,7 +129,7 @@ def _row(workspace: Session, cards: Cards, record: Any) -> Row:
             return {**what, "Instrument": linked(record.instrument), "When": record.occurred_at}
         case Edge():
             ends = {"Material": linked(record.child), "Derives from": linked(record.parent)}
-            return {"Edge": brief(record.key), **ends, **stamp}
+            return {"Edge": linked(record.key), **ends, **stamp}
         case Attribute():
             pair = {"Attribute": Link(record.name, record.key), "Value": record.value}
             return {**pair, "Of": linked(record.subject), **stamp}
@@ -174,13 +178,18 @@ def listing(
     return table_of(workspace, title, found.records, row, links=links, empty=empty)
 
 
+def _brief(step: Step) -> str:
+    kind, _, name = step.record.partition(":")
+    return f"{words(kind)} {shortened(name)}"
+
+
 def trail(title: str, steps: Sequence[Step], links: Sequence[Link] = ()) -> Table:
     rows = [
         (
             step.entry,
             step.at,
             step.by,
-            step.record if step.record.startswith(_PRIVATE) else Link(step.record, step.iri),
+            step.record if step.record.startswith(_PRIVATE) else Link(_brief(step), step.iri),
             step.action,
             step.detail,
             step.reason,

@@ -23,7 +23,7 @@ from spectrail.api.pages.panels import (
     Table,
 )
 from spectrail.api.pages.rendering import words
-from spectrail.api.pages.training import compare_form, set_options, train_form
+from spectrail.api.pages.training import compare_form, set_options, train_form, transfer_form
 from spectrail.api.pages.validations import life_forms
 from spectrail.kg.derived import Model
 from spectrail.kg.facts import Spectrum
@@ -42,6 +42,8 @@ from spectrail.workflows.views.calibration import calibration_cloud
 router = APIRouter()
 
 NAVIGATION = [("Models", "/app/models")]
+
+RECIPES_SHOWN = 10
 
 
 @router.get("/app/models")
@@ -87,6 +89,7 @@ def recipe(model: ModelSummary) -> Facts:
         "Preprocessing": Code(model.preprocess),
         "Method": Code(model.method),
         "Trained on": [model.set, Link("gate report", model.gate)],
+        **({"Transferred from": model.parent} if model.parent else {}),
         "Folds": f"{len(model.folds)}, by {words(model.group_by)}",
         "Limits": {"T²": model.t2_limit, "Q": model.q_limit},
         **({"Left out": excluded, "Because": model.exclusion_reason} if excluded else {}),
@@ -110,17 +113,20 @@ def error_plots(workspace: Session, record: Model, model: ModelSummary) -> Itera
         [evidence.groups[at] for at in held],
         ids,
         [exact.get(id, "") for id in ids],
+        "the first instrument" if record.parent else "reference",
     )
     if held:
-        yield plots.predicted_against_reference(pairs, f"Each with its {claim} held out.")
+        yield plots.predicted_against_reference(
+            pairs, f"Each with its {'standard' if record.parent else claim} held out."
+        )
         yield plots.residuals(pairs)
     if curve := model.details.get("error_by_components"):
         yield plots.error_by_components(curve, model.components, unit)
     if groups := model.details.get("error_by_group"):
         errors = {name: found["rmse"] for name, found in groups.items()}
         yield plots.error_by(claim, errors, model.rmsecv, f"RMSECV ({unit})")
-    yield plots.random_beside_grouped(model, claim)
     if not record.parent:
+        yield plots.random_beside_grouped(model, claim)
         yield plots.influence(calibration_cloud(workspace, record), model.t2_limit, model.q_limit)
 
 
@@ -139,6 +145,15 @@ def channel_plots(workspace: Session, record: Model) -> Iterator[Figure]:
 
 def _evidence(workspace: Session, record: Model, model: ModelSummary) -> Iterator[Panel]:
     yield from error_plots(workspace, record, model)
+    if search := model.details.get("search"):
+        ranked = sorted(search["tried"], key=lambda tried: tried["rmsecv"])[:RECIPES_SHOWN]
+        rows = [
+            (Code(t["preprocess"]), t.get("components"), Amount(t["rmsecv"], model.unit_symbol))
+            for t in ranked
+        ]
+        note = "The best of many is flattered by being picked. The headline RMSECV is not."
+        title = f"The best of {len(search['tried']):,} recipes tried"
+        yield Table(title, ["Preprocessing", "Components", "RMSECV"], rows, note=note)
     if channels := list(channel_plots(workspace, record)):
         yield Heading("What the model relies on")
         yield from channels
@@ -150,10 +165,12 @@ def _model(workspace: Session, record: Model) -> Iterator[Panel]:
     alarms = [Link(alarm.message, alarm.key) for alarm in now.open_alarms]
     yield Notes("Due for revalidation", alarms if now.state != "retired" else [], "warn")
     yield headline(model)
-    yield Notes("", model.notes, "info")
+    steps = f"{model.analyte} in {model.unit_symbol}, by {model.preprocess}; {model.method}."
+    yield Notes("", [f"Predicts {steps}", " ".join(model.notes)], "info")
     yield from life_forms(workspace, record, now)
     if now.state not in OUT_OF_USE:
         yield from predict_forms(workspace, record)
+        yield from transfer_form(workspace, record)
     yield from _evidence(workspace, record, model)
     yield recipe(model)
 

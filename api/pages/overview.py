@@ -42,7 +42,8 @@ def _models(models: list[ModelNow]) -> Table:
             now.model.analyte,
             Amount(now.model.rmsecv, now.model.unit),
             words(now.model.group_by),
-            now.latest and Link(Amount(now.latest.value, now.model.unit), now.latest.key),
+            now.latest
+            and Link(Amount(now.latest.value, now.model.unit, now.model.rmsecv), now.latest.key),
             now.latest and now.latest.at,
         )
         for now in in_use_first[:MOST_MODELS]

@@ -32,10 +32,11 @@ class Code:
 
 @dataclass(frozen=True)
 class Amount:
-    """A number with its unit."""
+    """A number with its unit. With an `error`, it has the decimals of that error's two digits."""
 
     value: float | None
     unit: str | None
+    error: float | None = None
 
 
 @dataclass(frozen=True)

@@ -102,7 +102,7 @@ def _common(workspace: Workspace, record: Record, *, folded: bool) -> Iterator[P
         fields["Versions" if record.versioned else "Revisions"] = versions[::-1]
     stored = {"facts": Facts("", fields), "record": record, "iri": records.iri(record.key)}
     yield Part("stored.html", {**stored, "folded": folded, "replays": type(record) in REPLAYS})
-    if kinds := linked_kinds(records, record.key):
+    if kinds := [kind for kind in linked_kinds(records, record.key) if kind != Monitor.kind]:
         yield Heading("Records that refer to it")
         for kind in kinds:
             if (table := listing(workspace, kind, about=record.key, limit=LINKED_ROWS)).rows:

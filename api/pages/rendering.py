@@ -36,6 +36,7 @@ _TONES = {
     "validated": "info",
 }
 _fits_a_path = re.compile(r"\w[\w.:~-]*", re.ASCII).fullmatch
+_is_generated = re.compile(r"[0-9a-f]{20,64}").fullmatch
 _is_hash = re.compile(r"[0-9a-f]{64}([0-9a-f]{64})?").fullmatch
 
 
@@ -55,14 +56,19 @@ def _templates() -> jinja2.Environment:
         auto_reload=False,
     )
     environment.globals.update(Badge=Badge, Link=Link, Code=Code, Amount=Amount, MAX_ROWS=MAX_ROWS)
+    environment.globals["number"] = number
+    environment.tests["short"] = lambda value: len(str(getattr(value, "text", value))) < 26
     environment.tests["numeric"] = lambda value: (
         isinstance(value, int | float | Amount) and not isinstance(value, bool)
     )
     return environment
 
 
-def number(value: float) -> str:
+def number(value: float, error: float | None = None) -> str:
     """Write a number to four significant digits, and a whole one in full."""
+    if error and 1e-7 < error < math.inf and abs(value) < 1e9:
+        decimals = max(1 - math.floor(math.log10(error)), 0)
+        return f"{value:z,.{decimals}f}".replace("-", "−")
     if isinstance(value, int) or 1000 <= abs(value) < 1e9:
         return f"{value:,.0f}".replace("-", "−")
     return f"{value:.4g}".replace("-", "−") if math.isfinite(value) else "–"
@@ -81,6 +87,15 @@ def key_in(base: str, text: str) -> Key | None:
 def name_of(key: Key) -> str:
     kind, id, revision = split_key(key)
     return f"{id}@{revision}" if revision > 1 or KINDS[kind].versioned else id
+
+
+def shortened(name: str) -> str:
+    """Cut an id that nobody chose to its end."""
+    return f"…{name[-8:]}" if _is_generated(name) else name
+
+
+def short_name(key: Key) -> str:
+    return shortened(name_of(key))
 
 
 def address(workspace: Session, record: str) -> str:
@@ -155,11 +170,11 @@ class Renderer:
                 return html.format(tone or _TONES.get(text, "plain"), words(text))
             case Code(text):
                 return Markup("<code>{}</code>").format(text)
-            case Amount(amount, unit):
+            case Amount(None):
+                return self.show(None)
+            case Amount(float() | int() as amount, unit, error):
                 html = Markup('{}&nbsp;<span class="unit">{}</span>')
-                return (
-                    html.format(number(amount), unit or "") if amount is not None else escape("–")
-                )
+                return html.format(number(amount, error), unit or "")
             case Mapping():
                 pairs = [Markup("{} = {}").format(k, self.show(v)) for k, v in value.items()]
                 return self.show(pairs)
@@ -171,7 +186,7 @@ class Renderer:
 
     def _text(self, text: str) -> Markup:
         if self._base and text.startswith(self._base) and (key := key_in(self._base, text)):
-            return self.show(Link(name_of(key), key))
+            return self.show(Link(short_name(key), key))
         return (
             Markup('<code class="hash">{}</code>').format(text) if _is_hash(text) else escape(text)
         )

@@ -84,7 +84,7 @@ def findings(result: GateResult) -> Iterator[Panel]:
         rows = [
             (
                 Link(v.row, make_key(Spectrum.kind, v.row)) if v.row else "the whole set",
-                v.message.removeprefix(f"Row {v.row}: "),
+                (text := v.message.removeprefix(f"Row {v.row}: "))[:1].upper() + text[1:],
                 v.path and shorten(v.path),
             )
             for v in found

@@ -1,18 +1,20 @@
 """Training and comparing models from a form, in the background."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import fastapi
 from fastapi import APIRouter, Request, Response
 
 from spectrail import chemometrics
-from spectrail.api.bodies import Admission
+from spectrail.api.bodies import Admission, Body
 from spectrail.api.guard import Analyst
 from spectrail.api.pages import jobs
 from spectrail.api.pages.frame import address
 from spectrail.api.pages.panels import Field, Form
 from spectrail.api.pages.rendering import name_of, words
-from spectrail.kg.derived import CalibrationSet
+from spectrail.kg.derived import CalibrationSet, Model
+from spectrail.kg.facts import Instrument
 from spectrail.workflows.session import Session
 from spectrail.workflows.workspace import Workspace
 
@@ -40,6 +42,14 @@ class Training(Study):
 class Comparing(Study):
     methods: str = ""
     preprocess: str = ""
+
+
+class Transferring(Body):
+    name: str
+    model: str
+    to: str
+    standards: int | None = None
+    method: str | None = None
 
 
 def lines(text: str) -> list[str]:
@@ -104,6 +114,32 @@ def compare_form(workspace: Session) -> Form:
     ]
     note = "Every method runs with every recipe, on the same folds."
     return Form("Compare methods", "/app/compare", fields, submit="Compare", note=note, folded=True)
+
+
+def transfer_form(workspace: Session, model: Model) -> Iterator[Form]:
+    """Yield the form, if there is another instrument to move to."""
+    if others := [
+        i.id for i in workspace.records.all(Instrument) if i.key not in model.instruments
+    ]:
+        methods = {"": "the best in cross-validation", "bias": "bias", "slope": "bias and slope"}
+        fields = [
+            Field("model", "", model.label, type="hidden"),
+            Field("to", "To the instrument", options=others),
+            Field("name", "New model's name", required=True),
+            Field("standards", "Standards", type="number", help="Samples measured on both."),
+            Field("method", "Correction", options=methods | {"ds": "DS", "pds": "PDS"}),
+        ]
+        yield Form("Transfer", "/app/transfers", fields, submit="Make the draft", folded=True)
+
+
+@router.post("/app/transfers")
+def transfer(
+    request: Request, workspace: Analyst, form: Annotated[Transferring, fastapi.Form()]
+) -> Response:
+    def work(own: Workspace) -> str:
+        return address(own, own.transfer(**form.model_dump()).iri)
+
+    return jobs.start(request, workspace, f"Transferring {form.model}", work)
 
 
 @router.post("/app/train")

@@ -47,7 +47,7 @@ def list_records(
     kind: str,
     where: Annotated[list[str] | None, Query(description="KEY=VALUE")] = None,
     limit: Annotated[int, Query(ge=0, le=MAX_PAGE)] = 1000,
-    offset: Annotated[int, Query(ge=0, le=2**40)] = 0,
+    offset: Annotated[int, Query(ge=0, le=10**7)] = 0,
     before: Annotated[int | None, Query(ge=1, le=2**60, include_in_schema=False)] = None,
     about: Annotated[str | None, Query(include_in_schema=False)] = None,
 ) -> Response:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from spectrail.chemometrics import Estimates
 from spectrail.kg.derived import Model
 from spectrail.kg.facts import Spectrum
+from spectrail.kg.records import Records
 from spectrail.workflows.models import load_model, spectra_behind
 from spectrail.workflows.session import Session
 from spectrail.workflows.views.spectra import Block, block_of, evenly
@@ -37,10 +38,16 @@ class Cloud:
     transferred: bool  # the spectra are those of the model that it was transferred from
 
 
+def before_transfers(records: Records, model: Model) -> Model:
+    """Return the version that was fitted to references."""
+    while model.parent:
+        model = records.get(model.parent, Model)
+    return model
+
+
 def calibration_cloud(workspace: Session, model: Model) -> Cloud:
-    records, first = workspace.records, model
-    while first.parent:
-        first = records.get(first.parent, Model)
+    records = workspace.records
+    first = before_transfers(records, model)
     keys, locked = spectra_behind(records, first), load_model(workspace, first)
     spectra = [records.get(key, Spectrum) for key in evenly(keys, MOST_ROWS)]
     block = block_of(records, spectra, len(keys))

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 
 from spectrail.kg.derived import CalibrationSet, Model
-from spectrail.kg.facts import Batch, Edge, Sample, Spectrum, children_of
+from spectrail.kg.facts import Batch, Edge, Reference, Sample, Spectrum, children_of
 from spectrail.kg.lineage import Lineage
 from spectrail.kg.record import Key, Record, kind_of, make_key
 from spectrail.kg.records import Records
@@ -86,7 +86,7 @@ class _Walk:
         waiting, seen = deque([focus]), {focus}
         while waiting and len(seen) < MOST_NODES:
             node = waiting.popleft()
-            for child in self._sets_from(node) if node.count else self._children(node.key):
+            for child in self._sets_from(node) if node.count else self._children(node, focus):
                 self.edges[node, child] = None
                 waiting += [child] * (child not in seen)
                 seen.add(child)
@@ -119,15 +119,16 @@ class _Walk:
             found.append(Node(Batch.kind, owner, rest))
         return found + [Node(Spectrum.kind, owner, loose)] * bool(loose)
 
-    def _children(self, key: Key) -> list[Node]:
-        records = self._records
+    def _children(self, node: Node, focus: Node) -> list[Node]:
+        records, key = self._records, node.key
         keys = children(records, key) if is_material(key) else []
         for kind in linked_kinds(records, key):
             linking = records.ever_linking(key, public_kinds()[kind], last=MOST_COUNTED + 1)
             keys += (r.key for r in linking if key in r.inputs() and not r.withdrawn)
         found: list[Node] = []
         for kind, group in _by_kind(keys).items():
-            if _fits(kind, len(group)) or kind in (CalibrationSet.kind, Model.kind):
+            aside = kind == Reference.kind and node != focus and len(group) > 1
+            if _fits(kind, len(group)) and not aside or kind in (CalibrationSet.kind, Model.kind):
                 found += map(self.node, group)
             else:
                 count = min(len(group), MOST_COUNTED)

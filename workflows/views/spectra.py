@@ -21,6 +21,7 @@ from spectrail.workflows.views.paging import children
 T = TypeVar("T")
 
 MOST_SPECTRA = 400
+ELLIPSE_LEVEL = 0.95
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -44,6 +45,7 @@ class Components:
     rows: list[int]  # the block's spectra that are finite and not flat
     scores: NDArray[np.float64]
     explained: list[float]
+    radii: list[float]  # of the ellipse inside which T² is under its limit
 
 
 def evenly(items: Sequence[T], most: int) -> list[T]:
@@ -104,4 +106,7 @@ def principal_components(block: Block) -> Components | None:
         return None
     if len(found.explained) < 2:
         return None
-    return Components(found.preprocess, rows.tolist(), np.array(found.scores), found.explained)
+    scores = np.array(found.scores)
+    limit = chemometrics.hotelling_limit(len(rows), 2, ELLIPSE_LEVEL)
+    radii = np.sqrt(limit * scores.var(axis=0, ddof=1))
+    return Components(found.preprocess, rows.tolist(), scores, found.explained, radii.tolist())

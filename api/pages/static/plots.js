@@ -15,7 +15,9 @@ const plotAxis = {
   ticklen: 3,
   tickcolor: "#b9c2cb",
   exponentformat: "power",
-  title: { standoff: 8 },
+  minexponent: 4,
+  minorloglabels: "complete",
+  title: { standoff: 8, font: { size: 12 } },
 };
 const plotTemplate = {
   layout: {

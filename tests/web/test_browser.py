@@ -1,0 +1,164 @@
+"""The workbench in Chromium. Each test's tab must log no error and ask no other host."""
+
+import pandas
+import pytest
+
+from spectrail.api.reports import write_report
+
+
+def sign_in(tab, name, password):
+    tab.get_by_label("Name").fill(name)
+    tab.get_by_label("Password").fill(password)
+    tab.keyboard.press("Enter")
+    tab.get_by_role("navigation").wait_for()
+
+
+def drawn(tab):
+    tab.locator(".plot[data-drawn]").first.wait_for()
+    tab.locator(".plot:not([data-drawn])").last.wait_for(state="detached")
+    return tab.locator(".plot .main-svg").count()
+
+
+def go(tab, section):
+    with tab.expect_navigation():
+        tab.get_by_role("navigation").get_by_role("link", name=section).click()
+
+
+def fill_in(tab, title, button, fields, *, folded=True):
+    if folded:
+        tab.locator("summary", has_text=title).click()
+    form = tab.get_by_role("form", name=title)
+    for label, value in fields.items():
+        field = form.get_by_label(label)
+        if value is True:
+            field.check()
+        elif field.evaluate("field => field.tagName") == "SELECT":
+            field.select_option(value)
+        elif field.get_attribute("type") == "file":
+            field.set_input_files(value)
+        else:
+            field.fill(value)
+    form.evaluate("form => form.classList.add('sent')")
+    form.get_by_role("button", name=button).click()
+    tab.locator("main:not(:has(.sent)), .refusal").wait_for()
+    assert tab.locator(".refusal").all_inner_texts() == []
+    tab.wait_for_load_state()
+
+
+def figure(tab, name):
+    return (
+        tab.locator(".figures div", has=tab.get_by_text(name, exact=True))
+        .locator("dd")
+        .inner_text()
+    )
+
+
+def test_from_upload_to_approval_by_a_second_user(tab, serving, empty, password, shared, tmp_path):
+    meat = pandas.read_csv(shared / "data/tecator/spectra.csv").drop(columns=["water", "protein"])
+    # The source repeats some spectra, and a validation refuses copies of its training rows.
+    meat = meat.drop_duplicates(meat.columns[2:], ignore_index=True).copy()
+    known = meat[:190].rename(columns={"spectrum_id": "Probe Nr"})
+    known.insert(1, "split", ["train"] * 150 + ["test"] * 40)
+    known.loc[7, "fat"] = None
+    known.to_csv(tmp_path / "meat.csv", index=False)
+    meat[190:191].drop(columns="fat").to_csv(tmp_path / "new.csv", index=False)
+    empty.add_user("ana", role="analyst", password=password)
+    empty.add_user("bo", role="approver", password=password)
+
+    with serving(empty) as url:
+        tab.goto(f"{url}/app/data")
+        sign_in(tab, "ana", password)
+        tab.locator("input[type=file]").set_input_files(tmp_path / "meat.csv")
+        tab.get_by_label("Role of Probe Nr").select_option("id")
+        tab.get_by_label("Unit of fat").fill("%")
+        tab.get_by_label("Technique").select_option("nir")
+        tab.get_by_label("Axis unit").select_option("nm")
+        tab.get_by_text("Wavelength (nm)").wait_for()
+        tab.get_by_role("cell", name="fat 22.5 %").wait_for()
+        assert empty.list("spectrum") == []
+        tab.get_by_role("button", name="Import", exact=True).click()
+        tab.get_by_role("heading", name="Imported").wait_for()
+        assert (figure(tab, "Spectra added"), figure(tab, "References added")) == ("190", "189")
+
+        for name in ("test", "train"):
+            go(tab, "Sets")
+            fields = {"Name": name, "Which spectra": f"split={name}"}
+            fill_in(tab, "New set", "Create and gate", fields, folded=False)
+        assert (figure(tab, "Gate"), figure(tab, "Admitted")) == ("failed", "149")
+        assert "no fat reference" in tab.get_by_role("row", name="meat_008").inner_text()
+        assert drawn(tab)
+
+        leave_out = {"Leave out rows": True, "Reason for leaving": "The assay was lost"}
+        fill_in(tab, "Train a model", "Train", leave_out)
+        assert drawn(tab)
+        model = empty.show("model:fat")
+        assert (figure(tab, "Rows"), model.excluded) == ("149", ["meat_008"])
+        assert figure(tab, "RMSECV for a new sample").startswith(f"{model.rmsecv:.4g}")
+
+        fill_in(tab, "Predict files", "Predict", {"Spectra": tmp_path / "new.csv"})
+        card_page, assay = tab.url, meat.fat[190]
+        late = {"Reference value": str(assay), "Method": "Soxhlet"}
+        fill_in(tab, "Add the reference", "Add", late, folded=False)
+        (card,) = empty.list("prediction")
+        assert (tab.url, card.reconciliation.reference) == (card_page, assay)
+        assert f"{card.estimate.value:.1f}" in tab.locator(".card .value").inner_text()
+        assert "Soxhlet" in tab.locator(".card").inner_text()
+        assert drawn(tab)
+
+        tab.get_by_role("link", name="fat@1").first.click()
+        fill_in(tab, "Record a protocol", "Record", {"Greatest RMSEP": "3.5"})
+        fill_in(tab, "Validate", "Run the validation", {"Test set": "set:test@1"})
+        assert figure(tab, "Result") == "passed"
+        assert tab.get_by_role("button", name="Sign and approve").count() == 0
+
+        tab.get_by_role("button", name="Sign out").click()
+        sign_in(tab, "bo", password)
+        waiting = tab.locator("section", has=tab.get_by_role("heading", name="Approvals awaited"))
+        waiting.get_by_role("link", name="fat@1").click()
+        fill_in(tab, "Approve", "Sign and approve", {"Your password": password}, folded=False)
+        assert "approved" in tab.get_by_role("heading", level=1).inner_text()
+
+    approval = empty.list("transition")[-1]
+    assert (approval["to_state"], approval["recorded_by"]) == ("approved", "bo")
+    assert empty.verify().signatures == 1
+
+
+def test_a_refused_form_keeps_what_was_typed(tab, serving, story, password):
+    with serving(story) as url:
+        tab.goto(f"{url}/app/models")
+        sign_in(tab, "ana", password)
+        tab.get_by_text("Train a model").press("Enter")
+        form = tab.get_by_role("form", name="Train a model")
+        form.get_by_label("Model name").fill("second")
+        form.get_by_label("Preprocessing", exact=True).fill("savgool(5,2,1)")
+        tab.keyboard.press("Enter")
+        assert "savgol" in form.get_by_role("alert").inner_text()
+        assert form.get_by_label("Model name").input_value() == "second"
+
+
+def test_the_keyboard_finds_a_record_and_names_stay_text_in_plots(
+    tab, serving, story, password, markup
+):
+    with serving(story) as url:
+        tab.goto(url)
+        sign_in(tab, "ana", password)
+        tab.wait_for_load_state()
+        tab.keyboard.press("/")
+        tab.keyboard.type("set:cal\n")
+        tab.get_by_role("heading", name="cal@1", exact=True).wait_for()
+        drawn(tab)
+        assert markup in tab.locator(".legendtext").all_text_contents()
+        tab.keyboard.press("Tab")
+        assert tab.locator(":focus").inner_text() == "Skip to the content"
+
+
+@pytest.mark.parametrize("kind", ["report", "notebook"])
+def test_a_document_draws_its_plots_with_no_server(tab, story, tmp_path, kind):
+    file = tmp_path / "document.html"
+    if kind == "report":
+        write_report(story, "glucose", file)
+    else:
+        card = story.card(story.list("prediction")[0].id).of(story)
+        file.write_text(f'<meta charset="utf-8">{card._repr_html_()}', encoding="utf-8")
+    tab.goto(file.as_uri())
+    assert drawn(tab.frames[-1]) >= 6

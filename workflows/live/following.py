@@ -1,0 +1,96 @@
+"""Following a batch as it runs. The cost does not grow with the length of the run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from spectrail.errors import LimitError
+from spectrail.kg.derived import Prediction
+from spectrail.kg.facts import Batch, Edge, Spectrum, children_of
+from spectrail.kg.live import Arrival, SetAside
+from spectrail.kg.record import Key, label_of
+from spectrail.kg.records import Records
+from spectrail.workflows.cards import Cards, CardSummary
+from spectrail.workflows.results import Table
+from spectrail.workflows.session import Session
+
+MAX_LATEST = 5000
+
+_RECENT = 500
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SetAsideFile:
+    file: str
+    folder: str
+    reason: str
+    model: str | None  # the one that refused it, where others took it
+    batch: str | None
+    time: datetime
+    iri: str
+
+
+def aside_file(records: Records, note: SetAside) -> SetAsideFile:
+    return SetAsideFile(
+        file=note.file,
+        folder=note.folder,
+        reason=note.message,
+        model=note.model and label_of(note.model),
+        batch=note.batch,
+        time=note.at,
+        iri=records.iri(note.key),
+    )
+
+
+def set_aside(workspace: Session, *, batch: str | None = None) -> list[SetAsideFile]:
+    """List the watched files that could not be used, and have not been taken since."""
+    notes = workspace.records.all(SetAside)
+    return Table(aside_file(workspace.records, n) for n in notes if batch in (None, n.batch))
+
+
+def latest(workspace: Session, batch: str, *, spectra: int = 100) -> list[CardSummary]:
+    """Return every model's results on a batch's last `spectra` spectra, in the order stored."""
+    if not 1 <= spectra <= MAX_LATEST:
+        raise LimitError(
+            f"Ask for 1 to {MAX_LATEST:,} spectra, not {spectra}. "
+            "`spectrail list predictions --where batch=ID` gives a whole batch."
+        )
+    view = workspace.frozen()
+    records, cards = view.records, Cards(view)
+    found = {s.key: s for s in _last_spectra(records, records.find(batch, Batch).key, spectra)}
+    return Table(
+        cards.summary(prediction)
+        for spectrum in sorted(found.values(), key=lambda s: s.at)[-spectra:]
+        for prediction in records.ever_linking(spectrum.key, Prediction)
+        if prediction.spectrum == spectrum.key
+    )
+
+
+def running(workspace: Session) -> list[CardSummary]:
+    """Return the last result of each model in each batch predicted lately, newest first."""
+    cards = Cards(workspace)
+    last: dict[tuple[str | None, Key], CardSummary] = {}
+    for _, prediction in workspace.records.page(Prediction, limit=_RECENT):
+        spectrum = workspace.records.latest(prediction.spectrum, Spectrum)
+        if (pair := (cards.lineage.batch(spectrum.sample), prediction.model)) not in last:
+            last[pair] = cards.summary(prediction, spectrum)
+    return list(last.values())
+
+
+def _last_spectra(records: Records, material: Key, most: int) -> Iterator[Spectrum]:
+    for spectrum in records.ever_linking(material, Spectrum, last=most):
+        if not records.latest(spectrum.key, Spectrum).withdrawn:
+            yield spectrum
+    for edge in records.ever_linking(children_of(material), Edge, last=most):
+        if not (edge.withdrawn or edge.child.startswith("batch/") or records.successor(edge)):
+            yield from _last_spectra(records, edge.child, most)
+
+
+def arrival_of(records: Records, spectrum: Key) -> Arrival | None:
+    return next(iter(records.ever_linking(spectrum, Arrival, last=1)), None)
+
+
+def measured_at(spectrum: Spectrum, arrival: Arrival | None) -> datetime:
+    """Return the earliest time at which the scan is known to have existed."""
+    known = spectrum.at, spectrum.acquired_at, arrival and arrival.modified_at
+    return min(time for time in known if time)

@@ -1,0 +1,354 @@
+"""Predicting each file that an instrument drops, once for each model.
+
+A file is first stored, as an arrival. Each model then has a queue of arrivals, and a delivery is
+stored in the same transaction as its predictions. So a crash loses and repeats nothing, and a
+model that is out of use catches up later.
+"""
+
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from spectrail.errors import CheckFailedError, InputError, StorageError
+from spectrail.kg.derived import Model
+from spectrail.kg.facts import Spectrum
+from spectrail.kg.live import Arrival, Delivery, SetAside, in_folder
+from spectrail.kg.record import Key, id_of
+from spectrail.kg.records import Records
+from spectrail.kg.writer import fresh_id
+from spectrail.readers import Reading, SpectrumRow
+from spectrail.readers.settling import settled
+from spectrail.workflows.cards import Cards, CardSummary
+from spectrail.workflows.intake import spectra_in
+from spectrail.workflows.live.arrivals import clear_aside, store_arrival, store_aside
+from spectrail.workflows.live.folder import Candidate, DropFolder, Stamp, as_text
+from spectrail.workflows.live.following import SetAsideFile, aside_file
+from spectrail.workflows.models import load_model
+from spectrail.workflows.predicting import estimate, record_predictions
+from spectrail.workflows.session import PathLike, Session
+from spectrail.workflows.states import find_model, usable
+
+SETTLE_SECONDS = 2.0
+TICK_SECONDS = 0.1
+SWEEP_SECONDS = 2.0
+SWEEP_SHARE = 0.02  # of the time, at most, goes on listing a large folder
+
+_DELIVERIES_A_TURN = 50  # so that one model's backlog does not hold up the others
+
+
+@dataclass(frozen=True, slots=True)
+class Waiting:
+    """Something holds the work up. It goes on by itself once the cause is gone."""
+
+    message: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Watched:
+    """What one run of `watch` did."""
+
+    files: int
+    predictions: int
+    statuses: dict[str, int]
+    set_aside: list[SetAsideFile]
+    waiting: list[str]  # why something is left undone
+
+
+Report = Callable[[CardSummary | SetAsideFile | Waiting], object]
+
+
+def watch(
+    workspace: Session,
+    directory: PathLike,
+    models: Sequence[str] | str,
+    *,
+    once: bool = False,
+    settle: float = SETTLE_SECONDS,
+    include: Sequence[str] | str = (),
+    file_time: bool = False,
+    report: Report = lambda event: None,
+    stop: threading.Event | None = None,
+    **options: Any,
+) -> Watched:
+    """Predict the files in a folder, and those that come, until `stop` is set.
+
+    With `once`, return when the files that are there now are done. A file is read after resting
+    for `settle` seconds. `include` holds patterns such as `*.spc`. With `file_time`, a scan with no
+    time gets its file's. `report` is called with each card, set-aside file and hold-up. `options`
+    are those of `import_spectra`.
+    """
+    folder = watched_folder(workspace, directory)
+    names = list(dict.fromkeys([models] if isinstance(models, str) else models))
+    if not names:
+        raise InputError("Name at least one model with --model.")
+    if not 0 <= settle <= 3600:
+        raise InputError(f"A file cannot settle for {settle:g} s. Give 0 to 3600.")
+    labels = {name: options.pop(name, None) for name in ("batch", "instrument")}
+    settled([], workspace.read_options(options), [])  # a wrong option is no fault of the files
+
+    def read(path: Path) -> Reading[SpectrumRow]:
+        return spectra_in(workspace, path, None, options | labels)[0]
+
+    locked = [load_model(workspace, find_model(workspace.records, name)) for name in names]
+    patterns = [include] if isinstance(include, str) else include
+    channels = min(len(model.axis) for model in locked)
+    files = DropFolder(folder, read, include=patterns, settle=settle, channels=channels)
+    watcher = _Watcher(workspace, files, names, labels["batch"], file_time, report, stop)
+    (watcher.run_once if once else watcher.run)()
+    return watcher.summary()
+
+
+def watched_folder(workspace: Session, directory: PathLike) -> Path:
+    folder = Path(directory).resolve()
+    if not folder.is_dir():
+        raise InputError(f"{directory} is not a folder. Name the one that the instrument fills.")
+    if workspace.directory.is_relative_to(folder):
+        raise InputError(f"{folder} holds the workspace. Give the instrument a folder of its own.")
+    return folder
+
+
+class _Watcher:
+    def __init__(
+        self,
+        workspace: Session,
+        files: DropFolder,
+        models: list[str],
+        batch: str | None,
+        file_time: bool,
+        report: Report,
+        stop: threading.Event | None,
+    ) -> None:
+        self._workspace, self._files, self._report = workspace, files, report
+        self._batch, self._file_time = batch, file_time
+        self._stop = stop or threading.Event()
+        self._folder = as_text(files.path)
+        self._queues: dict[str, deque[Key]] = {name: deque() for name in models}
+        named = {name: find_model(workspace.records, name) for name in models}
+        self._pinned = {
+            name: model.key
+            for name, model in named.items()
+            if name not in (model.id, f"model:{model.id}")
+        }
+        self._first_names: dict[tuple[str, datetime], str] = {}
+        self._waiting: dict[str, str] = {}
+        self._aside: dict[tuple[str, Key | None], SetAsideFile] = {}
+        self._statuses: Counter[str] = Counter()
+        self._taken = 0
+        self._resume(named)
+
+    def _resume(self, models: dict[str, Model]) -> None:
+        records = self._workspace.records
+        keys: dict[Key, None] = {}
+        for arrival in records.ever_linking(in_folder(self._folder), Arrival):
+            self._files.handled[arrival.file] = Stamp(arrival.size, arrival.modified_at)
+            self._first_names.setdefault((arrival.sha256, arrival.modified_at), arrival.file)
+            keys |= dict.fromkeys(_to_deliver(arrival))
+        for name, model in models.items():
+            self._queues[name] += (k for k in keys if not self._delivered(records, k, name, model))
+        for note in records.all(SetAside):
+            if note.folder == self._folder and not note.model:
+                self._files.refused[note.file] = Stamp(note.size, note.modified_at)
+
+    def run_once(self) -> None:
+        self._sweep()
+        files = self._files
+        while not self._stop.is_set():
+            if self._step():
+                continue
+            if "ledger" in self._waiting or all(map(files.overdue, files.pending.values())):
+                break
+            self._stop.wait(TICK_SECONDS)
+        self._waiting |= {name: f"{name} is not done with yet." for name in files.pending}
+
+    def run(self) -> None:
+        """Follow the system's notices, and sweep for what they miss, as on a network share."""
+        import watchfiles
+
+        milliseconds = int(1000 * TICK_SECONDS)
+        sweep_at = 0.0
+        for changes in watchfiles.watch(
+            self._files.path,
+            watch_filter=None,
+            debounce=milliseconds,
+            step=milliseconds // 4,
+            rust_timeout=milliseconds,
+            yield_on_timeout=True,
+            stop_event=self._stop,
+            force_polling=False,
+            ignore_permission_denied=True,
+        ):
+            self._files.notice(path for _, path in changes)
+            if (start := time.monotonic()) >= sweep_at:
+                self._sweep()
+                sweep_at = start + max(SWEEP_SECONDS, (time.monotonic() - start) / SWEEP_SHARE)
+            self._step()
+
+    def summary(self) -> Watched:
+        return Watched(
+            files=self._taken,
+            predictions=self._statuses.total(),
+            statuses=dict(self._statuses),
+            set_aside=list(self._aside.values()),
+            waiting=list(self._waiting.values()),
+        )
+
+    def _wait(self, cause: str, message: str) -> None:
+        if self._waiting.get(cause) != message:
+            self._waiting[cause] = message
+            self._report(Waiting(message))
+
+    def _sweep(self) -> None:
+        try:
+            self._files.sweep()
+            self._waiting.pop("folder", None)
+        except OSError as error:
+            self._wait("folder", f"{as_text(error.filename)} cannot be listed: {error.strerror}.")
+
+    def _step(self) -> bool:
+        """Do what can be done now, and say whether there was anything."""
+        try:
+            moved = self._deliver()
+            for file in self._files.ready(self._stop.is_set):
+                if self._stop.is_set() or not self._take(file):
+                    break
+                self._deliver()
+                moved = True
+        except StorageError as error:
+            self._wait("ledger", str(error))
+            return False
+        self._waiting.pop("ledger", None)
+        return moved
+
+    def _take(self, file: Candidate) -> bool:
+        """Store a file or set it aside, unless it has changed again."""
+        reading = None
+        try:
+            reading = self._files.reading_of(file)
+            if not self._files.unchanged(file):
+                return False
+            arrival = self._store(file, reading)
+        except (InputError, UnicodeEncodeError) as error:
+            if not self._files.unchanged(file):
+                return False
+            batch = reading.rows[0].batch if reading else self._batch
+            self._set_aside(file.name, file.stamp, None, batch, error)
+            self._files.close(file, taken=False)
+            return True
+        self._files.close(file, taken=True)
+        self._aside.pop((file.name, None), None)
+        self._taken += bool(arrival.spectra)
+        for queue in self._queues.values():
+            queue += _to_deliver(arrival)
+        return True
+
+    def _store(self, file: Candidate, reading: Reading[SpectrumRow]) -> Arrival:
+        assert reading.source, "it was read from a file"
+        content = reading.source.sha256, file.stamp.modified_at
+        earlier = self._first_names.get(content, file.name)
+        known_as = file.name if (self._files.path / earlier).exists() else earlier  # renamed
+        with self._workspace.writing() as writer:
+            models = [find_model(writer.records, name) for name in self._queues]
+            stated = {n: {getattr(m, n) for m in models} for n in ("technique", "axis_unit")}
+            defaults = {name: found.pop() for name, found in stated.items() if len(found) == 1}
+            arrival, spectra = store_arrival(
+                writer,
+                self._folder,
+                file,
+                reading,
+                known_as=known_as,
+                defaults=defaults,
+                file_time=self._file_time,
+            )
+            self._require_a_taker(writer.records, models, spectra)
+        self._first_names.setdefault(content, file.name)
+        return arrival
+
+    def _require_a_taker(
+        self, records: Records, models: list[Model], spectra: list[Spectrum]
+    ) -> None:
+        """Refuse spectra that no model can take, as those of a cut-off file."""
+        refusals = []
+        for model in models:
+            try:
+                locked = load_model(self._workspace, model)
+                deque(estimate(records, model, locked, spectra), maxlen=0)
+            except InputError as error:
+                refusals.append(error)
+            else:
+                return
+        raise refusals[0]
+
+    def _set_aside(
+        self, file: str, stamp: Stamp, model: Key | None, batch: str | None, error: Exception
+    ) -> None:
+        unspeakable = isinstance(error, UnicodeEncodeError)
+        note = SetAside(
+            id="",
+            folder=self._folder,
+            file=file,
+            size=stamp.size,
+            modified_at=stamp.modified_at,
+            model=model,
+            batch=batch and as_text(batch),
+            message="Its name is not valid Unicode. Rename it." if unspeakable else as_text(error),
+        )
+        with self._workspace.writing() as writer:
+            found = aside_file(writer.records, store_aside(writer, note))
+        if self._aside.get((file, model)) != found:
+            self._aside[file, model] = found
+            self._report(found)
+
+    def _delivered(self, records: Records, arrival: Key, name: str, model: Model) -> bool:
+        """A bare name stands for all its versions, but for those that are watched by number."""
+        done = {delivery.model for delivery in records.ever_linking(arrival, Delivery)}
+        others = set() if name in self._pinned else done - set(self._pinned.values())
+        return model.key in done or model.id in map(id_of, others)
+
+    def _deliver(self) -> bool:
+        moved = False
+        for name, queue in self._queues.items():
+            try:
+                for _ in range(min(len(queue), _DELIVERIES_A_TURN)):
+                    self._predict(name, queue[0])
+                    queue.popleft()
+                    moved = True
+            except CheckFailedError as error:
+                self._wait(f"model {name}", f"{error} Its files are kept, and wait.")
+            else:
+                self._waiting.pop(f"model {name}", None)
+        return moved
+
+    def _predict(self, name: str, key: Key) -> None:
+        workspace = self._workspace
+        model, arrival = find_model(workspace.records, name), workspace.records.get(key, Arrival)
+        usable(workspace.records, model)  # without taking the write lock while it is out of use
+        latest = (workspace.records.latest(key, Spectrum) for key in arrival.spectra)
+        spectra = [spectrum for spectrum in latest if not spectrum.withdrawn]
+        cards = Cards(workspace)
+        try:
+            with workspace.writing() as writer:
+                if self._delivered(writer.records, key, name, model):  # by another watcher
+                    return
+                pairs = record_predictions(writer, model, load_model(workspace, model), spectra)
+                new = [pair for pair in pairs if pair[0].at == writer.now]
+                writer.append(Delivery(id=fresh_id(), arrival=key, model=model.key))
+                clear_aside(writer, arrival, model.key)
+        except InputError as error:
+            stamp = Stamp(arrival.size, arrival.modified_at)
+            batch = cards.lineage.batch(spectra[0].sample) if spectra else None
+            self._set_aside(arrival.file, stamp, model.key, batch, error)
+            return
+        for prediction, spectrum in new:
+            self._statuses[prediction.status] += 1
+            self._report(cards.summary(prediction, spectrum))
+
+
+def _to_deliver(arrival: Arrival) -> Iterator[Key]:
+    yield from arrival.repeats
+    if arrival.spectra:
+        yield arrival.key

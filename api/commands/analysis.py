@@ -19,14 +19,6 @@ if TYPE_CHECKING:
     from spectrail.workflows.analysis.explaining import ModelExplanation, PredictionExplanation
     from spectrail.workflows.analysis.exploring import SetExploration
 
-_TESTS = {
-    "shapiro_wilk": ("Shapiro-Wilk", "are the residuals normal?"),
-    "levene": ("Levene", "is their spread even?"),
-    "linearity": ("Curvature F", "is the response straight?"),
-    "hopkins": ("Hopkins", "0.5 is scattered, near 1 clustered"),
-    "vif": ("Median VIF", "over 10, channels are collinear"),
-}
-
 _group_by = click.option(
     "--group-by", metavar="KIND", help="Sample, batch, another ancestor or an attribute."
 )
@@ -54,14 +46,7 @@ def _print_exploration(found: SetExploration) -> None:
     table(("component", "variance", "cumulative"), rows)
     outliers = [found.ids[at] for at in sorted(found.outliers, key=lambda at: -found.t2[at])]
     say("", f"Over the 99 % limit of T² ({shown(found.t2_limit)}): {shown(outliers or 'none')}", "")
-    table(
-        ("test", "statistic", "p", "reading"),
-        [
-            (name, figures.get("statistic", figures.get("median")), figures.get("p_value"), asks)
-            for key, (name, asks) in _TESTS.items()
-            if (figures := found.tests.get(key))
-        ],
-    )
+    table(("test", "statistic", "p", "reading"), found.test_rows())
     say("")
     indices = ("clusters", "distortion", "silhouette", "calinski_harabasz")
     rows_by_count = [[row[name] for name in indices] for row in found.clusters]
@@ -160,6 +145,7 @@ def explore(set: str, **choice: Any) -> SetExploration:
 @click.option("--preprocess", multiple=True, metavar="STEPS", help="Each method runs with each.")
 @_group_by
 @click.option("--folds", type=int, help="The number of folds of whole groups.")
+@click.option("--validation", metavar="SCHEME", help="As for train.")
 @click.option("--quality", metavar="RULES", help="As in 'snr(60), saturation(65535)'.")
 @prints(_print_comparison)
 def compare(set: str, **choice: Any) -> ComparisonResult:

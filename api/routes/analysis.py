@@ -23,6 +23,7 @@ class ComparisonRequest(Admission):
     preprocess: Annotated[list[str] | str, Field(description="Each method runs with each.")] = []
     group_by: str | None = None
     folds: int | None = None
+    validation: str | None = None
     quality: str | None = None
 
 

@@ -154,3 +154,24 @@ def test_bands_are_apart_hold_the_greatest_size_and_ignore_direction(numbers):
     ends = [end for band in sorted(bands, key=lambda b: b.low) for end in (band.low, band.high)]
     assert ends == sorted(ends)
     assert (axis[np.abs(sizes).argmax()] in [band.peak for band in bands]) == sizes.any()
+
+
+def test_pages_show_each_result(lab):
+    workspace = lab.workspace
+    token = workspace.create_token("viewer", role="viewer").token
+    headers = {"Authorization": f"Bearer {token}", "Accept": "text/html"}
+    client = TestClient(create_app(workspace), headers=headers)
+    comparison = workspace.compare("all", methods=["pls", "pcr"])
+    assessment = workspace.assess("glucose", bootstrap=3, permutations=3, source="site")
+    assert "Ranking" in client.get("/records", params={"id": comparison.iri}).text
+    assert "Each site held out" in client.get("/records", params={"id": assessment.iri}).text
+    assert "fails the gate" in client.get("/app/explore?set=faulty").text
+
+
+def test_a_focused_models_prediction_is_explained_by_the_stage_that_answered(lab):
+    lab.workspace.train("focused", set="all", preprocess="none", components=2, focus=[6])
+    card = lab.workspace.predict("focused", lab.X[lab.y.argmin()], axis=lab.axis)
+    found = lab.workspace.explain(card.id)
+    assert (sum(found.q_contributions), found.q) == (pytest.approx(card.q.value), card.q)
+    with pytest.raises(InputError, match="hands over"):
+        lab.workspace.assess("focused", bootstrap=3)

@@ -19,7 +19,7 @@ from spectrail.kg.writer import fresh_id
 from spectrail.workflows.results import Displayed
 from spectrail.workflows.session import Session
 from spectrail.workflows.states import find_model
-from spectrail.workflows.training import Admitted, as_trained
+from spectrail.workflows.training import Admitted, as_trained, calibration_inputs
 
 MAX_SOURCES = 100
 
@@ -74,6 +74,11 @@ def assess(
             f"{record.label} was not trained but derived from {label_of(record.parent)}. "
             "Assess that one, or validate this one on a test set."
         )
+    if record.focus:
+        raise InputError(
+            f"{record.label} hands over to narrower models, which resampling cannot repeat. "
+            "Validate it on a test set, or assess a model trained without --focus."
+        )
     data = as_trained(workspace.records, record)
     held_out = _source_kind(data, source) if by_source else None
     found = _resample(workspace, record, data, bootstrap, permutations, held_out)
@@ -97,7 +102,7 @@ def assess(
 
 def _source_kind(data: Admitted, source: str | None) -> str:
     groups = Groups(data.graph, data.rows)
-    usable = [kind for kind in list(groups.names) if 2 <= groups.count(kind) <= MAX_SOURCES]
+    usable = [kind for kind in groups.kinds if 2 <= groups.count(kind) <= MAX_SOURCES]
     wanted = _USUAL_SOURCES if source is None else [spell_kind(source)]
     if kind := next((kind for kind in wanted if kind in usable), None):
         return kind
@@ -116,7 +121,8 @@ def _resample(
     permutations: int | None,
     source: str | None,
 ) -> Resampled:
-    rows = data.X, data.y, data.axis, data.grouping(model.group_by).labels
+    grouping = data.grouping(model.group_by)
+    rows = data.X, data.y, data.axis, grouping.labels
     settings = Settings(**model.settings)
 
     def run(task: str, procedure: Any, **choice: Any) -> Any:
@@ -125,7 +131,7 @@ def _resample(
         return procedure(
             *rows,
             settings,
-            samples=[row.spectrum.sample for row in data.rows],
+            samples=calibration_inputs(data, grouping)["samples"],
             progress=lambda done, total: workspace.progress(task, done, total),
             **choice,
         )
@@ -155,13 +161,17 @@ def assessment_result(workspace: Session, record: ModelAssessment) -> Assessment
         permutation=found.permutation,
         source=record.held_out,
         internal_external=found.internal_external,
-        notes=list(_notes(record)),
+        notes=list(_notes(record, model)),
     ).of(workspace)
 
 
-def _notes(record: ModelAssessment) -> Iterator[str]:
+def _notes(record: ModelAssessment, model: Model) -> Iterator[str]:
+    if (scheme := model.settings.get("validation", "groups")) != "groups":
+        yield f"The model's RMSECV is from {scheme} validation; these figures use group folds."
     if record.group_by == "instrument":
         yield "Samples were resampled, so these errors do not show that of a new instrument."
+    if model.window:
+        yield f"The window stayed {model.window}; it was not chosen again in each repeat."
     if record.permutations and record.permutations < 19:
         yield f"With {record.permutations} permutations, p cannot reach 0.05. Use at least 19."
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from spectrail import chemometrics
 from spectrail.chemometrics import Contender, Settings
+from spectrail.chemometrics.windows import split_windows
 from spectrail.errors import InputError, LimitError
 from spectrail.kg.analysis import MethodComparison
 from spectrail.kg.derived import CalibrationSet, GateReport
@@ -16,7 +17,7 @@ from spectrail.kg.writer import fresh_id
 from spectrail.workflows.gating import graph_as_gated
 from spectrail.workflows.results import Displayed, Table
 from spectrail.workflows.session import Session
-from spectrail.workflows.training import Admitted, admit, admitted_rows
+from spectrail.workflows.training import Admitted, admit, admitted_rows, calibration_inputs
 
 MAX_CONTENDERS = 200
 
@@ -73,6 +74,11 @@ def compare(
     contenders = [Settings(method=method, preprocess=steps, **shared) for method, steps in pairs]
     for contender in contenders:
         contender.model()  # so that a misspelt method is refused before the gate stores a report
+        if split_windows(contender.preprocess, search=False)[0]:
+            raise InputError(
+                f"{contender.preprocess!r} averages along time, which gives each recipe other "
+                "rows. Let `spectrail train` choose among windows, as in trailing(1,5,15)."
+            )
     data, report = admit(workspace, set, exclude_rejected=exclude_rejected, reason=reason)
     grouping = data.grouping(group_by)
     ranking = _rank(workspace, data, grouping, contenders)
@@ -100,17 +106,21 @@ def _distinct(texts: Sequence[str] | str) -> list[str]:
 def _rank(
     workspace: Session, data: Admitted, grouping: Grouping, contenders: list[Settings]
 ) -> Ranking:
-    ids = data.ids
+    ids, inputs = data.ids, calibration_inputs(data, grouping)
+    del inputs["sources"]
+    if contenders[0].validation == "forward" and inputs["times"] is None:
+        raise InputError(
+            f"Not every spectrum in {data.set.label} has a time, so they cannot be compared "
+            "forward in time. Use another validation."
+        )
     found = chemometrics.compare(
         data.X,
         data.y,
         data.axis,
         grouping.labels,
         contenders,
-        row_names=ids,
-        instruments=grouping.instruments,
-        samples=[row.spectrum.sample for row in data.rows],
         progress=lambda done, total: workspace.progress("Comparing", done, total),
+        **inputs,
     )
     notes = [grouping.note]
     if len(contenders) > 2:

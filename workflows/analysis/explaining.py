@@ -6,8 +6,8 @@ from spectrail.chemometrics.bands import Band, strongest_bands
 from spectrail.errors import InputError
 from spectrail.kg.derived import Model, Prediction
 from spectrail.kg.record import id_of
-from spectrail.workflows.cards import Distance
-from spectrail.workflows.models import load_model
+from spectrail.workflows.cards import Cards, Distance
+from spectrail.workflows.models import answering_stage, load_model
 from spectrail.workflows.results import Displayed
 from spectrail.workflows.session import Session
 from spectrail.workflows.states import find_model
@@ -88,6 +88,8 @@ def _explain_model(workspace: Session, model: Model) -> ModelExplanation:
         else f"By selectivity ratio, {model.analyte} stands out most from all else at "
         f"{_in_words(ratio_bands, model.axis_unit)}.",
     ]
+    if model.focus:
+        summary.append("This is the broad stage. The narrower ones may rely on other regions.")
     return ModelExplanation(
         model=workspace.records.iri(model.key),
         name=model.id,
@@ -106,8 +108,11 @@ def _explain_model(workspace: Session, model: Model) -> ModelExplanation:
 def _explain_prediction(workspace: Session, prediction: Prediction) -> PredictionExplanation:
     records = workspace.records
     model = records.get(prediction.model, Model)
-    locked = load_model(workspace, model)
-    t2, q = Distance(prediction.t2, model.t2_limit), Distance(prediction.q, model.q_limit)
+    locked, card = (
+        answering_stage(workspace, model, prediction),
+        Cards(workspace).summary(prediction),
+    )
+    t2, q = card.t2, card.q
     shares: list[list[float] | None] = [None, None]
     bands: list[list[Band]] = [[], []]
     summary = [f"The spectrum was rejected ({', '.join(prediction.flags)}), so it has no T² or Q."]

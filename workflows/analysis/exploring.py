@@ -20,6 +20,13 @@ from spectrail.workflows.training import admitted_rows
 LEAST_ROWS = 4
 SIGNIFICANT = 0.05
 
+_TESTS = {
+    "shapiro_wilk": ("Shapiro-Wilk", "are the residuals normal?"),
+    "levene": ("Levene", "is their spread even?"),
+    "linearity": ("Curvature F", "is the response straight?"),
+    "hopkins": ("Hopkins", "0.5 is scattered, near 1 clustered"),
+    "vif": ("Median VIF", "over 10, channels are collinear"),
+}
 _WHEN_SIGNIFICANT = {
     "shapiro_wilk": "are not normal",
     "levene": "differ in spread between groups, or along the range",
@@ -45,6 +52,14 @@ class SetExploration(Exploration, Displayed):
     excluded: list[str]
     correlated_bands: list[Band]
     notes: list[str]
+
+    def test_rows(self) -> list[tuple[str, float | None, float | None, str]]:
+        """Return each test's name, statistic and p-value, and how to read it."""
+        return [
+            (name, found.get("statistic", found.get("median")), found.get("p_value"), reading)
+            for key, (name, reading) in _TESTS.items()
+            if (found := self.tests.get(key))
+        ]
 
 
 def explore(

@@ -37,6 +37,7 @@ class PeakTable(Derived, frozen=True, kw_only=True, tag="peak_table"):
     settings: dict[str, Any]
     windows: tuple[Window, ...] = ()
     noise: Annotated[float, Value("st:baselineNoise")]
+    findings: Annotated[str, Blob()]  # the peaks before any manual change, in JSON
 
 
 @register

@@ -145,6 +145,12 @@ def test_a_peak_drawn_inside_another_is_skimmed_from_it(workspace, store):
     assert replays(workspace)
 
 
+@pytest.mark.parametrize("id", ["run-2:peaks", "run-2:sugar:amount"])
+def test_an_export_replays_on_its_own(workspace, assayed, tmp_path, id):
+    workspace.export(id, tmp_path / "crate.zip")
+    assert workspace.replay_crate(tmp_path / "crate.zip").matches
+
+
 def test_a_method_is_locked_and_versioned(workspace, store):
     store("lot", (1.5, 7, 0.25), (98.5, 9, 0.2))
     workspace.create_integration_method("sec", windows={"monomer": (8, 10)})

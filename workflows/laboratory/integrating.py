@@ -178,6 +178,7 @@ def store_table(writer: Writer, spectrum: Spectrum, method: IntegrationMethod) -
         settings=wanted[1],
         windows=windows,
         noise=noise,
+        findings=writer.put_json(peaks),
         software=writer.software(),
     )
     table = writer.append(table)
@@ -306,14 +307,10 @@ def measured(
 
 def replay_table(workspace: Session, table: PeakTable) -> Iterator[tuple[str, Any, Any]]:
     records = workspace.records
-    first = (peak for peak in records.ever_linking(table.key, Peak) if peak.revision == 1)
-    stored = {peak.id: measures_of(peak) for peak in first if "manual" not in peak.flags}
-    now = _automatic(records, table)
+    stored, now = records.json(table.findings, list[numerics.Peak]), _automatic(records, table)
     yield "peaks", len(stored), len(now)
     for name in MEASURES:
-        before, after = (
-            {id: getattr(p, name) for id, p in found.items()} for found in (stored, now)
-        )
+        before, after = ([getattr(p, name) for p in peaks] for peaks in (stored, now.values()))
         yield f"{name} of each peak", before, after
 
 

@@ -10,7 +10,7 @@ from spectrail.chemometrics.arrays import Array
 from spectrail.chemometrics.axes import Grid
 from spectrail.chemometrics.quality import failures
 from spectrail.chemometrics.windows import MAX_SIZE, Window
-from spectrail.kg.derived import Averaging, Model, Prediction
+from spectrail.kg.derived import Averaging, Model
 from spectrail.kg.facts import Spectrum
 from spectrail.kg.record import Key
 from spectrail.kg.records import Records
@@ -87,12 +87,6 @@ def pinned(records: Records, key: Key | None, rows: Sequence[Spectrum]) -> dict[
 
 def contributors(records: Records, key: Key | None) -> tuple[Key, ...]:
     return records.get(key, Averaging).spectra if key else ()
-
-
-def model_input(records: Records, prediction: Prediction) -> Array:
-    """Return the raw values that the model was given: the spectrum, or its window's mean."""
-    keys = contributors(records, prediction.averaged) or (prediction.spectrum,)
-    return np.asarray(means(records, [[records.get(key, Spectrum) for key in keys]])[0])
 
 
 def now_computable(records: Records, window: Window, arrivals: list[Spectrum]) -> list[Spectrum]:

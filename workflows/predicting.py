@@ -142,7 +142,8 @@ def record_predictions(
             progress("Predicting", len(new), len(lacking))
     if any(DOMAIN_FLAGS.intersection(prediction.flags) for prediction, _ in new):
         watch_domain(writer, model, len(new))
-    if any(assays_of(records, spectrum.sample, model.analyte) for spectrum in (*spectra, *lacking)):
+    samples = {spectrum.sample for spectrum in (*spectra, *lacking)}
+    if any(assays_of(records, sample, model.analyte) for sample in samples):
         watch_drift(writer, model)
     if not kept:
         return new

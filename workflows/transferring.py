@@ -12,6 +12,8 @@ from msgspec.structs import replace
 from spectrail.chemometrics import LockedModel, kennard_stone
 from spectrail.chemometrics import transfer as corrections
 from spectrail.chemometrics.arrays import Array
+from spectrail.chemometrics.axes import Grid
+from spectrail.chemometrics.quality import failures
 from spectrail.chemometrics.windows import joined
 from spectrail.errors import InputError, NotFoundError
 from spectrail.kg.derived import Model
@@ -76,7 +78,7 @@ def transfer(
         )
     locked = load_model(view, parent)
     paired = pair_standards(
-        records, parent, locked, instrument.key, _candidates(view, parent, where)
+        records, parent, locked, instrument.key, _candidates(view, parent, instrument.key, where)
     )
     wanted = len(paired) if where else min(DEFAULT_STANDARDS, len(paired))
     picked = _pick(records, paired, wanted if standards is None else standards)
@@ -106,19 +108,23 @@ def transfer(
     return model_summary(workspace, record)
 
 
-def _candidates(workspace: Session, parent: Model, where: Where) -> list[Spectrum]:
-    """Return every spectrum in force of the samples that may be standards."""
+def _candidates(workspace: Session, parent: Model, instrument: Key, where: Where) -> list[Spectrum]:
+    """Return the spectra of the samples that may be standards, less new scans passed over."""
     records = workspace.records
     screened = set(parent.screened)
     trained = (key for key in spectra_behind(records, parent) if key not in screened)
-    chosen = (
-        select_spectra(workspace, where)
-        if where
-        else (records.latest(k, Spectrum) for k in trained)
-    )
+    named = select_spectra(workspace, where) if where else []
+    chosen = named or [records.latest(key, Spectrum) for key in trained]
     samples = sorted({spectrum.sample for spectrum in chosen if not spectrum.withdrawn})
-    left_out = {*parent.excluded, *screened}
-    return [s for key in samples for s in records.linking(key, Spectrum) if s.key not in left_out]
+    left_out, keys = {*parent.excluded, *screened}, {spectrum.key for spectrum in named}
+    narrowed = {spectrum.sample for spectrum in named if spectrum.instrument == instrument}
+    return [
+        spectrum
+        for sample in samples
+        for spectrum in records.linking(sample, Spectrum)
+        if spectrum.key not in left_out
+        and (spectrum.key in keys or spectrum.instrument != instrument or sample not in narrowed)
+    ]
 
 
 def pair_standards(
@@ -128,7 +134,7 @@ def pair_standards(
     instrument: Key,
     spectra: Iterable[Spectrum],
 ) -> list[Standard]:
-    """Pair the sound spectra by sample."""
+    """Pair by sample the spectra that are sound and pass the model's quality rules."""
     old: dict[Key, list[Spectrum]] = defaultdict(list)
     new: dict[Key, list[Spectrum]] = defaultdict(list)
     for spectrum in spectra:
@@ -136,7 +142,8 @@ def pair_standards(
             continue
         values, axis = records.array(spectrum.values), records.array(spectrum.axis)
         if spectrum.instrument == instrument:
-            new[spectrum.sample].append(spectrum)
+            if not failures(locked.rules, values[None], Grid.of(axis), None):
+                new[spectrum.sample].append(spectrum)
         elif (
             spectrum.instrument in (parent.instruments or (None,))
             and not locked.predictor.recipes[0].grid.difference(axis)

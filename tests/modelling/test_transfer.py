@@ -9,7 +9,7 @@ from spectrail import Workspace
 from spectrail.api.cli import main
 from spectrail.chemometrics.axes import Grid
 from spectrail.chemometrics.steps.standardisation import Direct, Piecewise
-from spectrail.errors import InputError, NotFoundError
+from spectrail.errors import CheckFailedError, InputError, NotFoundError
 
 AXIS = np.linspace(1100, 1700, 61)
 OWN_AXES = {
@@ -178,3 +178,32 @@ def test_an_instrument_on_another_range_is_refused(tmp_path):
     lab = two_instruments(tmp_path, np.linspace(900, 1300, 41))
     with pytest.raises(InputError, match="cropped to the shared range"):
         lab.transfer("n", model="m", to="new")
+
+
+def test_only_the_named_scans_that_pass_the_rules_are_standards(tmp_path):
+    lab = two_instruments(tmp_path, quality="saturation(50)")
+    again = scans("new", AXIS, AXIS, shift=12, gain=1.2)[:5]
+    again.loc[0, AXIS[3]] = 50
+    lab.import_spectra(again.assign(id=again.id + "b", split="standard"), axis_unit="nm")
+    moved = lab.transfer("n", model="m", to="new", where="split=standard")
+    assert moved.folds == [[f"new-{n}b"] for n in range(1, 5)]
+
+
+def test_a_transfer_is_validated_on_samples_that_no_standard_shares(lab):
+    lab.create_set("test", analyte="sugar", where={"instrument": "new", "split": "test"})
+    lab.create_protocol("p", analyte="sugar", unit="g/L", claim="sample", max_rmsep=0.05)
+    lab.transfer("n", model="m", to="new")
+    assert lab.validate("n", protocol="p", set="test").passed
+    lab.transfer("n", model="m", to="new", where="split=test")
+    with pytest.raises(CheckFailedError, match="not independent"):
+        lab.validate("n", protocol="p", set="test")
+
+
+def test_a_second_transfer_replays_from_its_crate(lab, tmp_path):
+    axis = OWN_AXES["finer"][0]
+    lab.import_spectra(scans("third", axis, axis, shift=5, gain=0.9), axis_unit="nm")
+    lab.transfer("n", model="m", to="new")
+    lab.transfer("o", model="n", to="third")
+    assert rmsep(predict_test(lab, "o", "third")) < 0.05
+    lab.export("model:o", tmp_path / "o.zip")
+    assert Workspace.replay_crate(tmp_path / "o.zip").matches

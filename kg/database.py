@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -41,6 +42,9 @@ class Database(Protocol):
 
     def transaction(self) -> AbstractContextManager[None]:
         """Hold the one write lock, and commit durably on leaving."""
+
+    def now(self) -> datetime:
+        """Return, in a transaction, the time by a clock that all writers share."""
 
     def index_turn(self) -> AbstractContextManager[object]:
         """Hold a second lock, which all who share the ledger take to feed a shared index."""
@@ -113,6 +117,9 @@ class Sqlite:
         finally:
             if self._connection().in_transaction:
                 self.run("ROLLBACK")
+
+    def now(self) -> datetime:
+        return datetime.now(UTC)
 
     def index_turn(self) -> AbstractContextManager[object]:
         from filelock import FileLock

@@ -6,6 +6,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
 from functools import cache
 from itertools import count
 from typing import Any
@@ -39,6 +40,7 @@ ALTER TABLE blobs ALTER data SET STORAGE EXTERNAL
 # must not scan them later. The keepalives free the write lock of a machine that has vanished.
 _SESSION = f"""
 SET search_path = spectrail; SET lock_timeout = '{WAIT_SECONDS}s';
+SET TimeZone = UTC; SET DateStyle = ISO;
 SET plan_cache_mode = force_generic_plan; SET jit = off;
 SET enable_seqscan = off; SET enable_sort = off; SET enable_mergejoin = off;
 SET enable_hashjoin = off; SET enable_bitmapscan = off;
@@ -48,7 +50,10 @@ SELECT set_config('synchronous_commit', 'on', false)
 WHERE current_setting('synchronous_commit') = 'off'
 """
 # Each statement must see the commit of the lock's last holder, whatever the server's default.
-_BEGIN = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
+_BEGIN = f"""
+BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_WRITE_LOCK});
+SELECT clock_timestamp()
+"""
 _CONNECTION = {
     "connect_timeout": "5",
     "keepalives_idle": "10",
@@ -91,8 +96,8 @@ def _translated(sql: str) -> bytes:
 class _Transaction:
     """A connection that holds the write lock, and the rows that it has yet to send."""
 
-    def __init__(self, connection: _Connection) -> None:
-        self.connection = connection
+    def __init__(self, connection: _Connection, began: datetime) -> None:
+        self.connection, self.began = connection, began
         self._held: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
         self._rows = self._bytes = 0
 
@@ -227,8 +232,10 @@ class Postgres:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with self._begun(_BEGIN) as (connection, _):
-            transaction = self._local.transaction = _Transaction(connection)
+        with self._begun(_BEGIN) as (connection, cursor):
+            while cursor.nextset():
+                pass
+            transaction = self._local.transaction = _Transaction(connection, *cursor.fetchone())
             try:
                 yield
                 transaction.send()
@@ -240,6 +247,10 @@ class Postgres:
                     raise UnconfirmedCommitError(str(self._explain(error))) from None
             finally:
                 del self._local.transaction
+
+    def now(self) -> datetime:
+        began: datetime = self._local.transaction.began
+        return began.astimezone(UTC)
 
     @contextmanager
     def index_turn(self) -> Iterator[None]:

@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
@@ -100,6 +101,14 @@ def test_a_transaction_is_private_and_then_whole_or_nothing(ledger):
     assert ledger.head() == before
     with pytest.raises(IntegrityError):
         ledger.blob(blob)
+
+
+def test_the_shared_clock_tells_the_time_in_utc(ledger):
+    before = datetime.now(UTC)
+    with ledger.transaction():
+        now = ledger.database.now()
+    assert before <= now <= datetime.now(UTC)
+    assert now.tzinfo is UTC
 
 
 def test_a_taken_revision_stores_nothing(ledger):

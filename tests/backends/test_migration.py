@@ -107,6 +107,19 @@ def test_a_password_in_a_url_is_refused_unseen(option, url, remedy, tmp_path, ca
     assert not (tmp_path / "lab").exists()
 
 
+def test_a_role_that_may_only_read_and_append_is_enough(lab, postgresql, tmp_path):
+    url, role = postgresql.new_database(), postgresql.new_database().rpartition("/")[2]
+    migrate(lab, ledger=url)
+    with postgresql.admin(url) as admin:
+        admin.execute(f"GRANT USAGE ON SCHEMA spectrail TO {role}")
+        admin.execute(f"GRANT SELECT, INSERT ON ALL TABLES IN SCHEMA spectrail TO {role}")
+    site = Workspace.init(tmp_path / "site", ledger=f"postgresql://{role}@{url.partition('@')[2]}")
+    assert len(site.predict("glucose", set="calibration")) == 24
+    assert site.verify().ok
+    with pytest.raises(StorageError, match="permission denied"):
+        site.records.ledger.database.run("DELETE FROM entries")
+
+
 def test_an_unusable_database_is_explained(postgresql, tmp_path, monkeypatch):
     latin = postgresql.new_database("ENCODING LATIN1 TEMPLATE template0")
     with pytest.raises(InputError, match="encoding LATIN1"):

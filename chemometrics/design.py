@@ -15,9 +15,9 @@ MOST_RUNS = 200
 MOST_FACTORS = 20
 
 # The effort is a count of swaps priced, not a time, so that a seed always gives one table.
-_SWAPS_IN_ALL = 100_000_000
+_SWAPS_IN_ALL = 60_000_000
 _SWAPS_A_STEP = 30_000
-_STEPS_A_CELL = 80
+_STEPS_A_CELL = 25
 
 
 def _kernels(runs: int) -> tuple[Array, Array]:

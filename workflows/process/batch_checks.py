@@ -181,6 +181,7 @@ def same_findings(stored: Any, now: Any) -> Iterator[tuple[str, Any, Any]]:
 def _whole(values: Any) -> Any:
     """Return a series of numbers as an array, which replay compares on one scale."""
     try:
-        return np.array(values, dtype=float)
+        numbers = np.array(values, dtype=float)
     except ValueError:
         return values
+    return numbers if numbers.ndim and np.isfinite(numbers).any() else values

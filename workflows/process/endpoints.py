@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from spectrail.chemometrics.arrays import Array, Mask, finite_rows, is_flat
+from spectrail.chemometrics.arrays import Array, Mask
 from spectrail.chemometrics.axes import Grid
 from spectrail.chemometrics.endpoints import first_held, moving_block
 from spectrail.chemometrics.recipe import Recipe
@@ -18,7 +18,9 @@ from spectrail.kg.facts import Batch, Spectrum
 from spectrail.kg.process import Criterion, EndPoint
 from spectrail.kg.record import Key, id_of
 from spectrail.kg.records import Records
+from spectrail.kg.soundness import is_sound
 from spectrail.kg.writer import fresh_id
+from spectrail.workflows.averaging import contributors
 from spectrail.workflows.process.batch_checks import Series, same_findings
 from spectrail.workflows.process.timing import Course, batch_course, course_of, time_unit
 from spectrail.workflows.results import Displayed
@@ -159,7 +161,7 @@ def _decide(
             model_status=state,
             predictions=tuple(prediction.key for prediction in predictions),
             reached=trace.confirmed is not None,
-            decided_at=_known_with(course, predictions, trace.confirmed),
+            decided_at=_known_with(records, course, predictions, trace.confirmed),
             findings=writer.put_json(trace),
             software=writer.software(),
             **course.pins(records, where),
@@ -169,7 +171,7 @@ def _decide(
 
 
 def _predictions(records: Records, model: Model, course: Course) -> list[Prediction]:
-    """Return the latest prediction of each spectrum that has one."""
+    """Return each spectrum's latest prediction, if it rests on these spectra alone."""
     latest = {
         spectrum.key: prediction
         for spectrum in course.spectra
@@ -182,17 +184,19 @@ def _predictions(records: Records, model: Model, course: Course) -> list[Predict
             f"{model.label} has predicted no spectrum of batch {batch}. Run `spectrail predict "
             f"{model.id}@{model.revision} --where batch={batch}` first."
         )
-    return list(latest.values())
+    chosen = {spectrum.key for spectrum in course.spectra}
+    return [p for p in latest.values() if chosen.issuperset(contributors(records, p.averaged))]
 
 
-def _known_with(course: Course, predictions: list[Prediction], row: int | None) -> Key | None:
+def _known_with(
+    records: Records, course: Course, predictions: list[Prediction], row: int | None
+) -> Key | None:
     """Return the last spectrum that the rows up to `row` needed: a centred window looks ahead."""
     if row is None:
         return None
     rows = {spectrum.key: at for at, spectrum in enumerate(course.spectra)}
-    needed = (
-        rows.get(key, 0) for p in predictions if rows[p.spectrum] <= row for key in p.inputs()
-    )
+    earlier = (prediction for prediction in predictions if rows[prediction.spectrum] <= row)
+    needed = (rows[key] for p in earlier for key in contributors(records, p.averaged))
     return course.spectra[max([row, *needed])].key
 
 
@@ -237,7 +241,7 @@ def _blend(records: Records, course: Course, _: list[Prediction], asked: Criteri
             f"The step {learning[0]} learns from other spectra, later ones too. Use steps that "
             "treat each spectrum alone, such as snv."
         )
-    sound = finite_rows(X) & ~is_flat(X)
+    sound = np.array([is_sound(spectrum, course.spectra[0]) for spectrum in course.spectra])
     # A scan that repeats the last one exactly is a stalled detector, not a perfect blend.
     sound[1:] &= (X[1:] != X[:-1]).any(axis=1)
     treated = np.where(sound[:, None], recipe.apply(np.where(sound[:, None], X, 0.0)), np.nan)
@@ -329,5 +333,9 @@ def replay_end_point(workspace: Session, record: EndPoint) -> Iterator[tuple[str
     predictions = [records.get(key, Prediction) for key in record.predictions]
     trace = _RULES[record.rule](records, course, predictions, record.criteria)
     yield "reached", record.reached, trace.confirmed is not None
-    yield "decided at", record.decided_at, _known_with(course, predictions, trace.confirmed)
+    yield (
+        "decided at",
+        record.decided_at,
+        _known_with(records, course, predictions, trace.confirmed),
+    )
     yield from same_findings(records.json(record.findings, Trace), trace)

@@ -24,7 +24,7 @@ def soundness_shapes() -> str:
 
 def store_soundness(writer: Writer) -> Shapes:
     text = writer.put_bytes(soundness_shapes().encode())
-    return writer.add_version(Shapes(id="spectrail/soundness", text=text, built_in=True))
+    return writer.add_version(Shapes(id="spectrail/without-references", text=text, built_in=True))
 
 
 def judge_spectra(records: Records, spectra: list[Spectrum], shapes: Sequence[Shapes]) -> Verdict:

@@ -44,8 +44,10 @@ def map_levels(levels: ArrayLike, low: ArrayLike, high: ArrayLike) -> Array:
 
 def uniform_design(runs: int, factors: int, *, seed: int = 0) -> Indices:
     """Give levels (runs, factors). Each column holds 1 to `runs` once, and the first ascends."""
-    if runs < 2 or factors < 1 or seed < 0:
-        raise InputError("A design needs 2 runs or more, 1 factor or more, and a seed from 0 up.")
+    if runs < 2 or factors < 1:
+        raise InputError("A design needs 2 runs or more, and 1 factor or more.")
+    if not 0 <= seed < 2**32:
+        raise InputError(f"The seed {seed} cannot be used. Give one from 0 to {2**32 - 1}.")
     if runs > MOST_RUNS or factors > MOST_FACTORS:
         raise LimitError(
             f"A design may have {MOST_RUNS} runs and {MOST_FACTORS} factors, not {runs} and "

@@ -45,7 +45,7 @@ router = APIRouter()
 _LISTED = 10
 _SCORES_SHOWN = 3
 _PAIRS_SHOWN = 6
-_LOG = {"type": "log"}
+_LOG = {"type": "log", "dtick": "D2", "tickformat": "~g"}
 
 
 def _time_title(unit: str) -> str:

@@ -52,8 +52,11 @@ def test_a_suspect_prediction_breaks_the_run(plant):
     X = plant.spectra()
     X[14] += plant.band(470)
     plant.add("N", X)
+    plant.workspace.record_event("probe_swap")
     plant.workspace.predict("moisture", where="batch=N")
-    assert plant.workspace.target_end_point("moisture", batch="N", below=4, hold=3).time == 17
+    found = plant.workspace.target_end_point("moisture", batch="N", below=4, hold=3)
+    assert found.time == 17
+    assert "due for revalidation" in found.notes[-1]
 
 
 @pytest.mark.parametrize("window", ["trailing(5)", "centred(5)"])

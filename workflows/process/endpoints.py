@@ -282,7 +282,7 @@ def _sentence(asked: Criterion, model: Model | None) -> str:
     return f"{test}, {asked.hold} times in a row" if asked.hold > 1 else test
 
 
-def _notes(record: EndPoint, trace: Trace) -> Iterator[str]:
+def _notes(records: Records, record: EndPoint, trace: Trace) -> Iterator[str]:
     if record.reached and not trace.met[-1]:
         yield "The criterion is no longer met at the batch's last spectrum."
     if trace.unusable:
@@ -292,6 +292,8 @@ def _notes(record: EndPoint, trace: Trace) -> Iterator[str]:
         yield f"{trace.unusable:,} of {len(trace.met):,} spectra {cause}, and never count as met."
     if record.model_status not in (None, "approved"):
         yield f"The model is {record.model_status}, not approved."
+    if record.predictions and records.get(record.predictions[-1], Prediction).alarms:
+        yield "The model was due for revalidation at the last prediction."
 
 
 def end_point_result(workspace: Session, record: EndPoint) -> EndPointResult:
@@ -322,7 +324,7 @@ def end_point_result(workspace: Session, record: EndPoint) -> EndPointResult:
         unit_symbol=model.unit if model else None,
         model=records.iri(model.key) if model else None,
         model_status=record.model_status,
-        notes=list(_notes(record, trace)),
+        notes=list(_notes(records, record, trace)),
         arrays=trace,
     ).of(workspace)
 

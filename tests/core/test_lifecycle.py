@@ -198,8 +198,8 @@ def test_drift_marks_later_cards_until_a_validation_passes(approved, toy, write)
 
 
 def test_training_rows_are_not_monitored(trained):
-    trained.predict("glucose", set="cal")
-    trained.predict("glucose", set="test")
+    assert all(card.reconciliation.in_training for card in trained.predict("glucose", set="cal"))
+    assert not trained.predict("glucose", set="test")[0].reconciliation.in_training
     assert {point.sample[:2] for point in trained.monitor("glucose").residuals} == {"B5", "B6"}
 
 

@@ -155,3 +155,12 @@ def test_aliquots_and_replicates_stay_together_under_any_claim(lab, table, write
         model = lab.train("m", set="s", group_by=claim, components=1)
         folds = sorted(sorted(int(id[1:]) for id in fold) for fold in model.folds)
         assert folds == [[0, 1, 2, 3, 4, 5], [6, 7, 8, 9], [10, 11], [12, 13]]
+
+
+def test_a_limit_keeps_the_newest(stocked):
+    def ids(**choice):
+        return [spectrum["id"] for spectrum in stocked.list("spectra", **choice)]
+
+    assert ids(limit=2, offset=1) == ["B6-2", "B6-3"]
+    assert ids(limit=2, offset=1, where="batch=B1") == ["B1-2", "B1-3"]
+    assert ids(limit=5, offset=40) == []

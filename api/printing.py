@@ -223,6 +223,8 @@ def print_cards(cards: Sequence[CardSummary]) -> None:
         if count > 1:
             unit = cards[0].estimate.unit_symbol
             say(f"RMSE against {count:,} references: {shown(error)} {unit}.")
+    if trained := sum(bool(c.reconciliation and c.reconciliation.in_training) for c in cards):
+        say(f"The model was fitted to {trained:,} of these spectra, so they give no RMSE.")
 
 
 def _with_interval(value: float | None, interval: tuple[float, float] | None) -> str:

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 
 from spectrail.errors import InputError
@@ -48,6 +48,12 @@ def readings(cell: Cell) -> dict[str, float]:
     """Return the cell's value under each decimal mark that makes a number of it."""
     if not isinstance(cell, str):
         return {} if cell != cell else dict.fromkeys(".,", float(cell))
+    return _text_readings(cell) if len(cell) < 40 else _text_readings.__wrapped__(cell)
+
+
+# Every file of a stream repeats one header of a thousand numbers, and each is asked about often.
+@lru_cache(maxsize=32_768)
+def _text_readings(cell: str) -> dict[str, float]:
     text = text_of(cell)
     if text.isascii() and text.isdigit():
         return dict.fromkeys(".,", float(text))

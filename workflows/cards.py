@@ -14,7 +14,7 @@ from spectrail.kg.record import Key, id_of
 from spectrail.kg.units import find_unit
 from spectrail.workflows.analytes import as_reported, assays_of, combine
 from spectrail.workflows.averaging import contributors, window_of
-from spectrail.workflows.models import answering_stage
+from spectrail.workflows.models import answering_stage, spectra_behind
 from spectrail.workflows.results import Displayed, Table
 from spectrail.workflows.session import Session
 
@@ -66,6 +66,7 @@ class Reconciliation:
     measured_at: datetime | None
     reported: str
     records: list[str]
+    in_training: bool  # the model was fitted to this spectrum, so the residual flatters it
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,12 +168,18 @@ class Cards:
         self._records = workspace.records
         self.lineage = Lineage(workspace.records)
         self._models: dict[Key, Model] = {}
+        self._trained: dict[Key, set[Key]] = {}
         self._tied: dict[Key, tuple[list[Validation], list[str], list[str]]] = {}
 
     def model(self, key: Key) -> Model:
         if key not in self._models:
             self._models[key] = self._records.get(key, Model)
         return self._models[key]
+
+    def _trained_on(self, model: Key) -> set[Key]:
+        if model not in self._trained:
+            self._trained[model] = set(spectra_behind(self._records, self.model(model)))
+        return self._trained[model]
 
     def _ties(self, model: Key) -> tuple[list[Validation], list[str], list[str]]:
         """Return a model's passed validations, and the IRIs of its monitor and triggers."""
@@ -278,6 +285,7 @@ class Cards:
             measured_at=max((a.measured_at for a in assays if a.measured_at), default=None),
             reported="; ".join(map(as_reported, assays)),
             records=[self._records.iri(assay.key) for assay in assays],
+            in_training=prediction.spectrum in self._trained_on(prediction.model),
         )
 
 
@@ -287,7 +295,8 @@ def card(workspace: Session, id: str) -> Card:
 
 
 def rmse_of(cards: Iterable[CardSummary]) -> tuple[int, float | None]:
-    """Return how many cards have a residual, and the root of their mean square."""
-    known = (card.reconciliation.residual for card in cards if card.reconciliation)
+    """Return the number of residuals and their root mean square, leaving out training rows."""
+    reconciled = (card.reconciliation for card in cards if card.reconciliation)
+    known = (found.residual for found in reconciled if not found.in_training)
     residuals = [residual for residual in known if residual is not None]
     return len(residuals), math.hypot(*residuals) / len(residuals) ** 0.5 if residuals else None

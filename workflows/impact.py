@@ -82,7 +82,7 @@ def impact(
     """
     view = workspace.frozen()
     records = view.records
-    suspects = _suspects(records, id)
+    suspects = suspects_of(records, id)
     touched = descendants(records, map(touched_from, suspects))
     lists: dict[str, list[str]] = {name: [] for name in (*_LISTS.values(), "others")}
     # An averaging only joins a result to its spectra, and that result is listed.
@@ -94,7 +94,7 @@ def impact(
     return Impact(of=[records.iri(record.key) for record in suspects], shifts=shifts, **lists)
 
 
-def _suspects(records: Records, id: str) -> list[Record]:
+def suspects_of(records: Records, id: str) -> list[Record]:
     named = records.resolve(id)
     if id != named.id and id.partition(":")[2] != named.id:
         return [named]

@@ -14,7 +14,7 @@ from spectrail.workflows.residuals import Residual, predictions_on, residuals
 from spectrail.workflows.session import Session
 from spectrail.workflows.states import find_model, standing
 
-DOMAIN_FLAGS = {"high_t2", "high_q"}
+DOMAIN_FLAGS = {"high_t2", "high_q", "local_residual"}
 MAX_WINDOW = 10_000
 
 _DEFAULTS: dict[str, dict[str, Any]] = {

@@ -10,11 +10,23 @@ from typing import Any
 
 from spectrail.errors import InputError, NotFoundError
 from spectrail.kg.derived import Prediction
-from spectrail.kg.facts import Material, Quantity, Spectrum
+from spectrail.kg.facts import Batch, Material, Quantity, Sample, Spectrum
+from spectrail.kg.impact import descendants
 from spectrail.kg.lineage import Lineage
 from spectrail.kg.phrases import some, suggest
-from spectrail.kg.record import Blob, Key, Link, R, Record, id_of, marked_fields
-from spectrail.kg.records import spell_kind
+from spectrail.kg.record import (
+    KINDS,
+    Blob,
+    Key,
+    Link,
+    R,
+    Record,
+    id_of,
+    kind_of,
+    make_key,
+    marked_fields,
+)
+from spectrail.kg.records import Records, spell_kind
 from spectrail.workflows.session import Session
 
 Where = Mapping[str, object] | Sequence[str] | str | None
@@ -76,10 +88,9 @@ def select(workspace: Session, records: Iterable[R], where: Where) -> list[R]:
 
 def select_spectra(workspace: Session, where: Where) -> list[Spectrum]:
     """Return the current spectra that meet the conditions. Finding none is an error."""
-    everything = workspace.records.all(Spectrum)
-    if chosen := select(workspace, everything, where):
+    if chosen := select(workspace, _candidates(workspace.records, where), where):
         return chosen
-    if not everything:
+    if not (everything := workspace.records.all(Spectrum)):
         raise NotFoundError("There are no spectra yet. Add some with `spectrail import spectra`.")
     wanted, facts = conditions(where), _Facts(workspace)
     hints = [
@@ -87,6 +98,20 @@ def select_spectra(workspace: Session, where: Where) -> list[Spectrum]:
         for key in dict.fromkeys(spell_kind(condition.key) for condition in wanted)
     ]
     raise NotFoundError(f"No spectrum has {' and '.join(map(str, wanted))}: {'; '.join(hints)}.")
+
+
+def _candidates(records: Records, where: Where) -> list[Spectrum]:
+    """Return the spectra worth testing: a named batch's, not a plant's millions."""
+    wanted = _grouped(conditions(where))
+    if ids := wanted.get(("id", "=")):
+        return [found for id in dict.fromkeys(ids) if (found := records.current(Spectrum, id))]
+    for kind in (Sample.kind, Batch.kind):
+        if ids := wanted.get((kind, "=")):
+            roots = [make_key(kind, id) for id in ids]
+            below = descendants(records, roots, skip=KINDS.keys() - {Spectrum.kind})
+            spectra = (records.get(key, Spectrum) for key in below if kind_of(key) == Spectrum.kind)
+            return list(filter(records.in_force, spectra))
+    return records.all(Spectrum)
 
 
 def _grouped(wanted: list[Condition]) -> dict[tuple[str, str], list[str]]:

@@ -93,13 +93,21 @@ def show(workspace: Session, id: str, *, format: str = "json") -> Any:
 def list_records(
     workspace: Session, kind: str, *, where: Where = None, limit: int | None = None, offset: int = 0
 ) -> Table[Any]:
-    """List one kind's records in force, oldest first, with every version of sets and models."""
+    """List one kind's records in force, oldest first, with every version of sets and models.
+
+    `limit` keeps the newest so many, after passing over the newest `offset`.
+    """
     public = {name: record_type for name, record_type in KINDS.items() if not record_type.private}
     if (record_type := public.get(spell_kind(kind))) is None:
         raise InputError(f"There is no kind {kind!r}. {suggest(kind, public)}")
     records = workspace.records
-    found = records.every(record_type) if record_type.versioned else records.all(record_type)
-    page = select(workspace, found, where)[offset : None if limit is None else offset + limit]
+    if limit is not None and not where:
+        found = [record for _, record in reversed(records.page(record_type, limit=limit + offset))]
+    else:
+        found = records.every(record_type) if record_type.versioned else records.all(record_type)
+    found = select(workspace, found, where)
+    end = max(len(found) - offset, 0)
+    page = found[0 if limit is None else max(end - limit, 0) : end]
     cards = Cards(workspace)
 
     def item(record: Record) -> object:

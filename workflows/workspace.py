@@ -1,5 +1,7 @@
 """The Python interface: every workflow as a method."""
 
+from importlib import import_module
+from pathlib import Path
 from typing import Self
 
 from spectrail.workflows import (
@@ -17,6 +19,7 @@ from spectrail.workflows import (
     import_lineage,
     importing,
     methods,
+    migrating,
     monitoring,
     predicting,
     protocols,
@@ -90,7 +93,13 @@ class Workspace(AnalysisVerbs, LiveVerbs, ProcessVerbs, LaboratoryVerbs):
     remove_user = users.remove_user
     list_users = users.list_users
     sign_in = users.sign_in
+    migrate = migrating.migrate
     verify = verifying.verify
+
+    def report(self, model: str, output: PathLike) -> Path:
+        """Write a model's validation report as one self-contained HTML file."""
+        # Named, not imported: a report is drawn by the pages, which sit above the workflows.
+        return Path(import_module("spectrail.api.reports").write_report(self, model, output))
 
     @classmethod
     def restore(cls, backup: PathLike, directory: PathLike) -> Self:

@@ -56,7 +56,8 @@ def print_record(record: Any) -> None:
         return printer(record)
     fields = record if isinstance(record, dict) else dataclasses.asdict(record)
     empty: tuple[object, ...] = (None, [], (), {})
-    return pairs(**{k: v for k, v in fields.items() if v not in empty and k != "arrays"})
+    shown = {k: v for k, v in fields.items() if v not in empty and k != "arrays"}
+    return pairs(**{k: v if k == "iri" else relative(v) for k, v in shown.items()})
 
 
 def _print_list(items: list[Any]) -> None:
@@ -105,7 +106,7 @@ def show(id: str, format: str | None) -> object:
 @click.command("list")
 @click.argument("kind")
 @where_option
-@click.option("--limit", type=click.IntRange(0), help="List at most this many.")
+@click.option("--limit", type=click.IntRange(0), help="List only the newest so many.")
 @as_of_option
 @prints(_print_list)
 def list_(kind: str, where: tuple[str, ...], limit: int | None) -> object:

@@ -15,7 +15,7 @@ from spectrail.kg.lineage import Lineage
 from spectrail.kg.record import KINDS, Key, R, Record, kind_of
 from spectrail.kg.records import Records
 from spectrail.workflows.corrections import touched_from
-from spectrail.workflows.impact import _suspects
+from spectrail.workflows.impact import suspects_of
 from spectrail.workflows.views.paging import children
 
 MOST_SPECTRA = 500
@@ -61,7 +61,7 @@ def _spectra_below(records: Records, suspects: Collection[Key]) -> Iterator[Key]
 
 def touched(records: Records, id: str) -> Touched:
     """Agrees with `impact` on what it lists."""
-    suspects = _suspects(records, id)
+    suspects = suspects_of(records, id)
     keys = set(map(touched_from, suspects))
     kinds: tuple[type[Record], ...] = (CalibrationSet, Model, Validation)
     found = resting_on(records, keys, *kinds)

@@ -22,7 +22,7 @@ from spectrail.workflows.history import history
 from spectrail.workflows.models import Evidence, model_summary
 from spectrail.workflows.outputs import new_file
 from spectrail.workflows.session import PathLike, Session
-from spectrail.workflows.states import find_model, standing
+from spectrail.workflows.states import OUT_OF_USE, find_model, standing
 from spectrail.workflows.validating import validation_result
 from spectrail.workflows.views.calibration import before_transfers
 
@@ -80,7 +80,8 @@ class _Report:
         else:
             missed = [check.criterion for check in result.checks if not check.passed]
             outcome = f"failed on {', '.join(missed)}" if missed else "met every criterion"
-            tone = "bad" if missed else "good"
+            doubtful = self.now.open_alarms or self.now.state in OUT_OF_USE
+            tone = "bad" if missed else "warn" if doubtful else "good"
             verdict = (
                 f"{outcome} in its latest validation, with an RMSEP of {result.figures.rmsep:.4g} "
                 f"{result.unit} on {result.figures.samples:,} independent samples"

@@ -18,6 +18,7 @@ from fastapi.testclient import TestClient
 
 from spectrail import Workspace
 from spectrail.api.server import create_app
+from spectrail.kg.derived import Prediction
 
 AXIS = np.arange(400.0, 1000.0, 2)
 FEW = 1000
@@ -55,7 +56,9 @@ def build(folder, predictions):
 
 
 def pages(workspace, prediction):
-    middle = workspace.records.ledger.head(workspace.records.upto).seq // 2
+    records = workspace.records
+    middle = records.page(Prediction, limit=records.ledger.count("prediction", records.upto) // 2)
+    middle = middle[-1][0]
     subjects = ("batch:live", "instrument:probe", "model:glucose", "reference:c1:glucose")
     return {
         "the card": f"/predictions/{prediction}",

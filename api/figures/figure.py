@@ -18,6 +18,7 @@ SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross
 MAX_LINE_POINTS = 2000
 MAX_POINTS = 3000
 MAX_LEGEND = 12
+MAX_LEGEND_BESIDE = 9
 MAX_NAME = 30
 
 Values = Any  # a sequence or array of numbers, times or names
@@ -166,7 +167,7 @@ class Figure:
                 for label, group in zip(labels, groups, strict=True)
             ]
             return self.points(x, y, colour=BLUE, labels=named or groups, links=links)
-        self.legend_beside()
+        self.legend_for(len(members))
         for number, (group, rows) in enumerate(sorted(members.items())):
             self.points(
                 [x[at] for at in rows],
@@ -205,7 +206,7 @@ class Figure:
         self, value: Any, name: str | None = None, *, axis: str = "y", colour: str = RED
     ) -> Self:
         """Add a dashed line across the plot, at a value of one axis."""
-        across = "x" if axis == "y" else "y"
+        across, end, edge = ("x", "end", "top") if axis == "y" else ("y", "start", "bottom")
         label = {"text": escaped(name or ""), "font": {"size": 11, "color": colour}, "textangle": 0}
         shape = {
             "type": "line",
@@ -215,7 +216,7 @@ class Figure:
             f"{axis}0": value,
             f"{axis}1": value,
             "line": {"color": colour, "width": 1, "dash": "dash"},
-            "label": {**label, "textposition": "end", "xanchor": "right", "yanchor": "top"},
+            "label": {**label, "textposition": end, "xanchor": "right", "yanchor": edge},
         }
         self.layout["shapes"].append(shape)
         if isinstance(value, float):
@@ -223,8 +224,10 @@ class Figure:
             room["include"].append(value * 1.08)
         return self
 
-    def legend_beside(self) -> Self:
-        """Put the legend at the right, where many names have room."""
+    def legend_for(self, names: int) -> Self:
+        """Put the legend at the right, unless it would have to scroll there."""
+        if names > MAX_LEGEND_BESIDE:
+            return self
         self.layout["legend"] = {"orientation": "v", "x": 1.01, "y": 1, "yanchor": "top"}
         self.layout["legend"] |= {"tracegroupgap": 0, "font": {"size": 10.5}}
         self.layout["modebar"] = {"orientation": "h"}

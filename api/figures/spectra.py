@@ -18,7 +18,7 @@ from spectrail.api.figures.figure import (
 from spectrail.workflows.views.calibration import Envelope
 from spectrail.workflows.views.spectra import ELLIPSE_LEVEL, Block, Components, evenly
 
-MOST_LINES = 100
+MOST_LINES = 80
 POINTS_A_LINE = 700
 SIGNAL = "Signal (as recorded)"
 TREATED = "Preprocessed signal (a.u.)"
@@ -80,7 +80,7 @@ def by_group(block: Block) -> Figure:
         dash = "dot" if len(COLOURS) <= number and len(names) <= MAX_LEGEND else "solid"
         colour = COLOURS[number % len(COLOURS)]
         _draw(figure, block, row, colour, name=name, dash=dash, legendgroup=str(number))
-    return figure.legend_beside()
+    return figure.legend_for(len(names))
 
 
 def _scale(references: Sequence[float | None], title: str) -> dict[str, Any]:

@@ -41,6 +41,7 @@ _FLAGS = {
     "flat": "The spectrum is flat, so there is no value.",
     "non_finite": "The spectrum has missing or infinite points, so there is no value.",
     "low_snr": "The spectrum is too noisy for the model's quality rule.",
+    "short_window": "Under half of the averaging window was there.",
     "saturated": "The detector was saturated.",
 }
 
@@ -57,6 +58,11 @@ def _identity(card: CardSummary) -> Facts:
         "Acquired": card.acquired_at,
         "Predicted": [card.predicted_at, f"by {card.predicted_by}"],
     }
+    if card.stage and card.stage.below is not None:
+        below = f"{card.stage.below:g} {card.estimate.unit_symbol}"
+        facts["Stage"] = f"{card.stage.number}, which takes over under {below}"
+    if card.window:
+        facts[f"Averaged by {card.window.step}"] = card.window.spectra
     return Facts("Identity", facts)
 
 
@@ -137,7 +143,8 @@ def _diagnostics(workspace: Session, card: Card, model: Model, cloud: Cloud) -> 
 
 def card_panels(card: CardSummary, workspace: Session | None) -> Iterator[Panel]:
     model = workspace.records.find(card.model.iri, Model) if workspace else None
-    cloud = calibration_cloud(workspace, model) if workspace and model else None
+    stage = card.stage.number if card.stage else None
+    cloud = calibration_cloud(workspace, model, stage) if workspace and model else None
     if workspace and not isinstance(card, Card):
         card = Cards(workspace).card(workspace.records.find(card.iri, Prediction))
     yield Part("card.html", {"card": card})

@@ -127,6 +127,7 @@ def error_plots(workspace: Session, record: Model, model: ModelSummary) -> Itera
         yield plots.error_by(claim, errors, model.rmsecv, f"RMSECV ({unit})")
     if not record.parent:
         yield plots.random_beside_grouped(model, claim)
+    if not (record.parent or record.window):
         yield plots.influence(calibration_cloud(workspace, record), model.t2_limit, model.q_limit)
 
 

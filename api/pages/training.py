@@ -37,6 +37,7 @@ class Training(Study):
     validation: str | None = None
     quality: str | None = None
     search: bool = False
+    focus: float | None = None
 
 
 class Comparing(Study):
@@ -94,6 +95,7 @@ def train_form(workspace: Session, of: CalibrationSet | None = None) -> Form:
         Field("components", "Components", type="number", help="If empty: chosen in the folds."),
         Field("validation", "Validation scheme", options=schemes),
         Field("quality", "Quality rules", help="As in snr(60), saturation(65535)."),
+        Field("focus", "Narrower model under", type="number", help="For the low end of the range."),
         Field("search", "Search for the preprocessing", type="checkbox"),
         *exclusion_fields(),
     ]
@@ -147,7 +149,8 @@ def train(
     request: Request, workspace: Analyst, form: Annotated[Training, fastapi.Form()]
 ) -> Response:
     def work(own: Workspace) -> str:
-        return address(own, own.train(**form.model_dump()).iri)
+        focus = None if form.focus is None else [form.focus]
+        return address(own, own.train(**form.model_dump(exclude={"focus"}), focus=focus).iri)
 
     return jobs.start(request, workspace, f"Training {form.name}", work)
 

@@ -101,7 +101,7 @@ def chromium():
         pytest.skip("needs chromium on the PATH")
     # Stopped with its module, since its event loop would be in the way of others.
     with api.sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program)
+        browser = playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
         yield browser
         browser.close()
 

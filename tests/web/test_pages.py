@@ -179,7 +179,8 @@ def test_a_transferred_model_has_a_page_and_a_card(reader, story):
 
 
 @pytest.mark.parametrize(
-    "settings", [{"method": "svr"}, {"search": True}, {"validation": "kennard_stone"}]
+    "settings",
+    [{"method": "svr"}, {"search": True}, {"validation": "kennard_stone"}, {"focus": [7.5]}],
 )
 def test_other_kinds_of_model_have_their_pages(reader, story, settings):
     story.create_set("cal", analyte="glucose", where={"batch": ["B1", "T1", "T2", "=1+1"]})

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrail.chemometrics import Estimates
+from spectrail.chemometrics.focusing import FocusedModel
 from spectrail.kg.derived import Model
 from spectrail.kg.facts import Spectrum
 from spectrail.kg.records import Records
@@ -45,10 +46,13 @@ def before_transfers(records: Records, model: Model) -> Model:
     return model
 
 
-def calibration_cloud(workspace: Session, model: Model) -> Cloud:
+def calibration_cloud(workspace: Session, model: Model, stage: int | None = None) -> Cloud:
+    """Project single spectra, not a window's means, on a stage: by default the broadest."""
     records = workspace.records
     first = before_transfers(records, model)
     keys, locked = spectra_behind(records, first), load_model(workspace, first)
+    if isinstance(locked, FocusedModel):
+        locked = locked.stages[stage or 0]
     spectra = [records.get(key, Spectrum) for key in evenly(keys, MOST_ROWS)]
     block = block_of(records, spectra, len(keys))
     values = np.array(block.values)

@@ -56,7 +56,11 @@ async function drawPlots() {
     document.head.append(Object.assign(document.createElement("script"), { src: plotlySource, onload })),
   );
   await plotlyLoaded;
-  for (const box of boxes) if (box.querySelector("script")) await drawPlot(box);
+  for (const box of boxes) {
+    if (box.querySelector("script")) await drawPlot(box);
+    // A pause lets clicks and keys through between plots.
+    await new Promise((resume) => setTimeout(resume));
+  }
 }
 
 // Paper is not as wide as the screen, and printing does not wait for a resize.

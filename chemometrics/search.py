@@ -7,14 +7,16 @@ these choices for itself, and the reported error is that of the whole procedure.
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from spectrail.chemometrics.arrays import Array, Indices, finite_rows
 from spectrail.chemometrics.models import Model
+from spectrail.chemometrics.parallel import in_runs
 from spectrail.chemometrics.recipe import Recipe
 from spectrail.chemometrics.steps import Crop, Despike, Resample, Step, WaterVapour
 from spectrail.chemometrics.tuning import (
@@ -110,6 +112,37 @@ class SharedStages:
         return self.stages[len(recipe.steps)][1]
 
 
+def _try_recipes(
+    X: Array,
+    y: Array,
+    groups: Indices,
+    model: Model,
+    nest: Nest,
+    recipes: Iterable[tuple[int, Recipe]],
+) -> Iterator[tuple[list[Entry], list[Entry]]]:
+    """Give each usable recipe's entry in every contest, and the first one's as the default."""
+    options, stages = model.options(), SharedStages(X)
+    own_cells = [nest.cells[-1][nest.outer_fold == fold] for fold in range(len(nest.contests))]
+    for number, recipe in recipes:
+        rowwise, learning = recipe.split_at_learning()
+        treated = stages.apply(rowwise)
+        if not finite_rows(treated).all():
+            continue
+        region = (recipe.output_grid.values[0], recipe.output_grid.values[-1])
+        table = predict_options(treated, y, learning, model, options, nest.fits)
+        entries, defaults = [], []
+        for cells, rows, own in zip(nest.cells, nest.rows, own_cells, strict=True):
+            errors = table.take(cells, axis=1) - y[rows]
+            squares = errors**2
+            if number == 0:
+                n = choose(squares, groups[rows], tolerance=1)
+                defaults.append(Entry(0, n, region, errors[n], squares[n].mean(), table[n, own]))
+            n = choose(squares, groups[rows], MEMBER_TOLERANCE)
+            mse = squares[n].mean()
+            entries.append(Entry(number, n, region, errors[n].copy(), mse, table[n, own]))
+        yield entries, defaults
+
+
 def search(
     X: Array,
     y: Array,
@@ -121,28 +154,17 @@ def search(
 ) -> Selection:
     """Search `recipes`, of which the first is the default, and the options of a linear `model`."""
     options = model.options()
-    own_cells = [nest.cells[-1][nest.outer_fold == fold] for fold in range(len(nest.contests))]
     defaults: list[Entry] = []
     leaders: list[list[Entry]] = [[] for _ in nest.contests]
-    tried, stages = [], SharedStages(X)
-    for number, recipe in enumerate(recipes):
-        rowwise, learning = recipe.split_at_learning()
-        treated = stages.apply(rowwise)
-        if not finite_rows(treated).all():
-            continue
-        region = (recipe.output_grid.values[0], recipe.output_grid.values[-1])
-        table = predict_options(treated, y, learning, model, options, nest.fits)
-        for cells, rows, own, best in zip(nest.cells, nest.rows, own_cells, leaders, strict=True):
-            errors = table.take(cells, axis=1) - y[rows]
-            squares = errors**2
-            if number == 0:
-                n = choose(squares, groups[rows], tolerance=1)
-                defaults.append(Entry(0, n, region, errors[n], squares[n].mean(), table[n, own]))
-            n = choose(squares, groups[rows], MEMBER_TOLERANCE)
-            entry = Entry(number, n, region, errors[n].copy(), squares[n].mean(), table[n, own])
-            best[:] = _shortlist([*best, entry])
-        tried.append({"preprocess": str(recipe), **options[n], "rmsecv": math.sqrt(entry.mse)})
-        tick((number + 1) / len(recipes))
+    tried = []
+    work = partial(_try_recipes, X, y, groups, model, nest)
+    for entries, as_default in in_runs(work, enumerate(recipes)):
+        defaults += as_default
+        leaders = [_shortlist([*best, new]) for best, new in zip(leaders, entries, strict=True)]
+        final = entries[-1]
+        named = {"preprocess": str(recipes[final.recipe]), **options[final.option]}
+        tried.append({**named, "rmsecv": math.sqrt(final.mse)})
+        tick((final.recipe + 1) / len(recipes))
 
     teams = [
         _decide(default, best, groups[rows])

@@ -10,6 +10,7 @@ from spectrail.chemometrics.arrays import Array, Indices, Mask
 from spectrail.chemometrics.folds import Folds
 from spectrail.chemometrics.models import PLS, Model
 from spectrail.chemometrics.models.base import Option
+from spectrail.chemometrics.parallel import each
 from spectrail.chemometrics.pls import predict_folds
 from spectrail.chemometrics.recipe import Recipe
 from spectrail.chemometrics.steps import Autoscale
@@ -95,7 +96,8 @@ def predict_options(
         table = predict_folds(X, y, folds.train, folds.test, counts.max(), bool(learning.steps))
         return np.asarray(table[counts - 1])
 
-    def one_fold(train: Mask, test: Mask) -> Array:
+    def one_fold(masks: tuple[Mask, Mask]) -> Array:
+        train, test = masks
         fitted, inputs, targets = recipe.fit(X[train], y[train])
         new = fitted.apply(X[test])
         if not (np.isfinite(inputs).all() and np.isfinite(new).all()):
@@ -106,8 +108,8 @@ def predict_options(
         return model.predict_options(options, inputs, targets, new)
 
     pieces = []
-    for train, test in zip(folds.train, folds.test, strict=True):
-        pieces.append(one_fold(train, test))
+    for piece in each(one_fold, zip(folds.train, folds.test, strict=True)):
+        pieces.append(piece)
         tick(len(pieces) / len(folds))
     return np.hstack(pieces)
 

@@ -1,7 +1,8 @@
 """Further tests of a calibration procedure. Each repeats all of it, tuning included."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +11,7 @@ from spectrail.chemometrics.arrays import Array, Indices, root_mean_square
 from spectrail.chemometrics.calibration import Progress, reproducibly
 from spectrail.chemometrics.figures import Figures, figures_of_merit
 from spectrail.chemometrics.folds import Folds
+from spectrail.chemometrics.parallel import each
 from spectrail.chemometrics.predictor import Predictor
 from spectrail.chemometrics.schemes import scheme_folds
 from spectrail.chemometrics.study import LEAST_GROUPS, Settings, Study
@@ -94,6 +96,14 @@ def _members(groups: Indices) -> list[Indices]:
     return [np.flatnonzero(groups == group) for group in np.unique(groups)]
 
 
+def _draws(count: int, random: np.random.RandomState) -> Iterator[Indices]:
+    """Draw groups with replacement, so that enough are in and some are out."""
+    while True:
+        drawn = random.randint(count, size=count)
+        if LEAST_GROUPS <= len(set(drawn)) < count:
+            yield drawn
+
+
 def bootstrap(
     X: ArrayLike,
     y: ArrayLike,
@@ -114,23 +124,23 @@ def bootstrap(
             raise InputError(f"The bootstrap needs at least 4 groups; there are {len(members)}.")
         random = np.random.RandomState(study.settings.seed)
         counts, sums, squares = np.zeros((3, len(study.y)))
-        each: list[float] = []
-        while len(each) < repeats:
-            drawn = random.randint(len(members), size=len(members))
-            if not LEAST_GROUPS <= len(set(drawn)) < len(members):
-                continue
+
+        def left_out(drawn: Indices) -> tuple[Indices, Array]:
             rows = np.concatenate([members[group] for group in drawn])
             out = np.setdiff1d(np.arange(len(study.y)), rows)
-            errors = _fit(study.take(rows)).predict(study.X[out]) - study.y[out]
+            return out, _fit(study.take(rows)).predict(study.X[out]) - study.y[out]
+
+        rmses: list[float] = []
+        for out, errors in each(left_out, islice(_draws(len(members), random), repeats)):
             counts[out] += 1
             sums[out] += errors
             squares[out] += errors**2
-            each.append(root_mean_square(errors))
-            tick(len(each) / repeats)
+            rmses.append(root_mean_square(errors))
+            tick(len(rmses) / repeats)
     seen = counts > 0
     mse = float(np.mean(squares[seen] / counts[seen]))
     bias_squared = float(np.mean((sums[seen] / counts[seen]) ** 2))
-    low, high = np.quantile(each, [0.025, 0.975]).tolist()
+    low, high = np.quantile(rmses, [0.025, 0.975]).tolist()
     return Bootstrap(
         repeats=repeats,
         rmse=mse**0.5,
@@ -176,10 +186,10 @@ def permutation_test(
         folds, random = study.folds(), np.random.RandomState(study.settings.seed)
         error = _nested_error(study, folds)
         permuted = []
-        for done in range(repeats):
-            shuffled = replace(study, y=permute_references(study.y, study.groups, random))
-            permuted.append(_nested_error(shuffled, folds))
-            tick((done + 1) / repeats)
+        orders = (permute_references(study.y, study.groups, random) for _ in range(repeats))
+        for other in each(lambda order: _nested_error(replace(study, y=order), folds), orders):
+            permuted.append(other)
+            tick(len(permuted) / repeats)
     as_good = sum(other <= error for other in permuted)
     return Permutation(rmsecv=error, permuted=permuted, p_value=(as_good + 1) / (repeats + 1))
 

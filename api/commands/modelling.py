@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from spectrail.api.command import FILE, options, prints, where_option, workspace
+from spectrail.api.commands.cluster import scheduler_option
 from spectrail.api.commands.data import label_options, spectra_options
 from spectrail.api.printing import print_cards, print_gate, print_methods, print_model, print_models
 from spectrail.api.terminal import complain, say
@@ -117,6 +118,7 @@ def gate(set: str, **choice: Any) -> GateResult:
     "--focus", metavar="VALUES", help="Hand over to a narrower model under each, as in 10,5."
 )
 @click.option("--seed", type=int, help="For methods that draw random numbers; 0 by default.")
+@scheduler_option
 @prints(print_models)
 def train(model: str, **choice: Any) -> object:
     """Gate a set, cross-validate in lineage folds, and lock a new model version.

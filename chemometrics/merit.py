@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from spectrail.chemometrics.figures import figures_of_merit
+
 Floats = NDArray[np.float64]
 Interval = tuple[float, float]
 
@@ -47,7 +49,7 @@ class Merit:
     quantitation_limit: float | None
 
 
-def figures_of_merit(
+def validation_figures(
     reference: Floats,
     predicted: Floats,
     samples: Sequence[str],
@@ -64,13 +66,12 @@ def figures_of_merit(
     """
     errors, rows = predicted - reference, len(reference)
     basis, clusters = ("groups", groups) if len(set(groups)) >= 3 else ("samples", samples)
-    spread = float(reference.std(ddof=1)) if rows > 1 else 0.0
-    sep = float(errors.std(ddof=1)) if rows > 1 else None
-    (bias,), (bias_interval,), _ = _regress(np.ones((rows, 1)), errors, clusters)
+    plain = figures_of_merit(predicted, reference)
+    _, (bias_interval,), _ = _regress(np.ones((rows, 1)), errors, clusters)
     line: list[float | None] = [None, None]
     line_intervals: list[Interval | None] = [None, None]
     noise = None
-    if rows > 2 and spread > 0:
+    if rows > 2 and plain.slope is not None:
         design = np.column_stack([np.ones(rows), reference])
         line[:], line_intervals, deviation = _regress(design, predicted, clusters)
         noise = deviation / line[1] if line[1] and line[1] > 0 else None
@@ -80,12 +81,12 @@ def figures_of_merit(
         samples=len(set(samples)),
         groups=len(set(groups)),
         reference_range=(float(reference.min()), float(reference.max())),
-        rmsep=float(np.sqrt(np.mean(errors**2))),
-        bias=bias,
+        rmsep=plain.rmse,
+        bias=plain.bias,
         bias_interval=bias_interval,
-        sep=sep,
-        rpd=spread / sep if sep else None,
-        r2=1 - float(errors @ errors) / (spread**2 * (rows - 1)) if spread else None,
+        sep=plain.sep,
+        rpd=plain.rpd,
+        r2=plain.r2,
         slope=line[1],
         slope_interval=line_intervals[1],
         intercept=line[0],

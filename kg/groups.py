@@ -56,7 +56,8 @@ class Groups:
             pairs = [*row.spectrum.attributes.items(), *((a.name, a.value) for a in inherited)]
             if row.spectrum.instrument:
                 pairs.append(("instrument", id_of(row.spectrum.instrument)))
-            found.append(own := {})
+            own: dict[str, Names] = {}
+            found.append(own)
             for name, value in pairs:
                 own[spell_kind(name)] = own.get(spell_kind(name), _NONE) | {value}
         return found
@@ -100,7 +101,8 @@ class Groups:
                         ties[first[tie]].append(tie)
                 if pooled and id_of(row.materials[0]) in pooled:
                     ties[node].append(("sample", id_of(row.materials[0])))
-            components, members = _components(ties), defaultdict(set)
+            components = _components(ties)
+            members: dict[int, set[str]] = defaultdict(set)
             for found, component in zip(nodes, components, strict=True):
                 members[component].update(found)
             label = {component: some(sorted(found), 3) for component, found in members.items()}

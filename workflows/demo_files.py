@@ -52,7 +52,7 @@ def _sample(draw: Draw) -> str:
     return f"B{draw.batch:02}-D{draw.day:02}"
 
 
-def _lineage() -> Iterator[list[object]]:
+def _lineage() -> Iterator[list[str]]:
     yield ["id", "kind", "parent"]
     yield from ([f"WCB-{bank}", "cell_bank", ""] for bank in "AB")
     for batch in range(1, BATCHES + 1):

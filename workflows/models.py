@@ -5,7 +5,6 @@ from typing import Any
 
 from spectrail.chemometrics import LockedModel
 from spectrail.chemometrics.focusing import FocusedModel, unlock
-from spectrail.chemometrics.steps import standardisation  # noqa: F401  Registers its steps.
 from spectrail.errors import IntegrityError
 from spectrail.kg.derived import CalibrationSet, Model, Parameters, Prediction
 from spectrail.kg.record import Key, content_hash, id_of

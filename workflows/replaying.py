@@ -11,19 +11,17 @@ from spectrail.chemometrics import LockedModel, Settings
 from spectrail.chemometrics.arrays import Array
 from spectrail.chemometrics.focusing import unpadded
 from spectrail.errors import InputError
+from spectrail.kg import analysis, laboratory, process
 from spectrail.kg.derived import CalibrationSet, DerivedReference, GateReport, Model, Prediction
 from spectrail.kg.facts import Analyte, Reference, Shapes, Spectrum
 from spectrail.kg.governance import Protocol, ReleaseCheck, Specification, Validation
 from spectrail.kg.record import Record, kind_of
-from spectrail.workflows.analysis import verbs as analysis
 from spectrail.workflows.analytes import combine, find_analyte
 from spectrail.workflows.averaging import pinned
 from spectrail.workflows.gating import graph_as_gated, judge
-from spectrail.workflows.laboratory import verbs as laboratory
-from spectrail.workflows.live import verbs as live
+from spectrail.workflows.later import flows
 from spectrail.workflows.models import read_model
 from spectrail.workflows.predicting import estimate, outcome
-from spectrail.workflows.process import verbs as process
 from spectrail.workflows.release import release_violations
 from spectrail.workflows.session import Session
 from spectrail.workflows.sets import Choice, chosen_spectra, draft_set
@@ -210,8 +208,19 @@ REPLAYS: dict[type[Record], Callable[[Session, Any], Comparisons]] = {
     GateReport: _gate,
     Validation: _validation,
     ReleaseCheck: _release,
-    **laboratory.REPLAYS,
-    **process.REPLAYS,
-    **analysis.REPLAYS,
-    **live.REPLAYS,
+    analysis.MethodComparison: flows.analysis.comparing.replay_comparison,
+    analysis.ModelAssessment: flows.analysis.assessing.replay_assessment,
+    process.BatchModel: flows.process.batch_models.replay_batch_model,
+    process.BatchCheck: flows.process.batch_checks.replay_batch_check,
+    process.EndPoint: flows.process.endpoints.replay_end_point,
+    process.Design: flows.process.designs.replay_design,
+    laboratory.PeakTable: flows.laboratory.integrating.replay_table,
+    laboratory.Peak: flows.laboratory.integrating.replay_peak,
+    laboratory.Curve: flows.laboratory.quantifying.replay_curve,
+    laboratory.Amount: flows.laboratory.quantifying.replay_amount,
+    laboratory.PeakComparison: flows.laboratory.comparing.replay_comparison,
+    laboratory.Glycosylation: flows.laboratory.glycans.replay_rate,
+    laboratory.GlycanProfile: flows.laboratory.glycans.replay_profile,
+    laboratory.ShelfLife: flows.laboratory.stability.replay_study,
+    laboratory.ArrheniusFit: flows.laboratory.stability.replay_study,
 }

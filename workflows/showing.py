@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from spectrail.errors import InputError
+from spectrail.kg import analysis, laboratory, process
 from spectrail.kg.derived import GateReport, Model, Prediction
 from spectrail.kg.facts import Material, Spectrum
 from spectrail.kg.governance import Monitor, Validation
@@ -15,33 +16,34 @@ from spectrail.kg.rdf import describe, in_force, ntriples, rewrite
 from spectrail.kg.record import KINDS, Key, Link, Record, marked_fields
 from spectrail.kg.records import Records, spell_kind
 from spectrail.kg.terms import Triple, literal, term
-from spectrail.workflows.analysis import verbs as analysis
 from spectrail.workflows.cards import Cards
-from spectrail.workflows.charts import monitor_report
-from spectrail.workflows.gating import gate_result
-from spectrail.workflows.laboratory import verbs as laboratory
-from spectrail.workflows.live import verbs as live
+from spectrail.workflows.later import flows
 from spectrail.workflows.models import model_summary
-from spectrail.workflows.process import verbs as process
 from spectrail.workflows.results import Table
 from spectrail.workflows.selection import Where, select
 from spectrail.workflows.session import Session
 from spectrail.workflows.states import find_model, model_state
-from spectrail.workflows.validating import validation_result
 
 # Record types that have a fuller view than their own fields.
 VIEWS: dict[type[Record], Callable[[Session, Any], object]] = {
     Prediction: lambda workspace, record: Cards(workspace).card(record),
     Model: model_summary,
-    **laboratory.VIEWS,
-    **process.VIEWS,
-    **analysis.VIEWS,
-    **live.VIEWS,
-    Validation: validation_result,
-    Monitor: lambda workspace, record: monitor_report(
+    analysis.MethodComparison: flows.analysis.comparing.comparison_result,
+    analysis.ModelAssessment: flows.analysis.assessing.assessment_result,
+    process.BatchModel: flows.process.batch_models.batch_model_summary,
+    process.BatchCheck: flows.process.batch_checks.batch_result,
+    process.EndPoint: flows.process.endpoints.end_point_result,
+    process.Design: flows.process.designs.saved_plan,
+    laboratory.PeakTable: flows.laboratory.integrating.table_report,
+    laboratory.Curve: flows.laboratory.quantifying.curve_report,
+    laboratory.PeakComparison: flows.laboratory.comparing.comparison_report,
+    laboratory.ShelfLife: flows.laboratory.stability.shelf_life_report,
+    laboratory.ArrheniusFit: flows.laboratory.stability.arrhenius_report,
+    Validation: flows.validating.validation_result,
+    Monitor: lambda workspace, record: flows.charts.monitor_report(
         workspace, workspace.records.get(record.model, Model)
     ),
-    GateReport: lambda workspace, record: gate_result(workspace.records, record),
+    GateReport: lambda workspace, record: flows.gating.gate_result(workspace.records, record),
 }
 _INTERNAL = {"parts", "parameters", "evidence", "findings", "request", "seen", "at", "by"}
 

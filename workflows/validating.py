@@ -7,7 +7,7 @@ from datetime import datetime
 import numpy as np
 from msgspec.structs import replace
 
-from spectrail.chemometrics.merit import Merit, figures_of_merit
+from spectrail.chemometrics.merit import Merit, validation_figures
 from spectrail.errors import CheckFailedError, InputError
 from spectrail.kg.derived import CalibrationSet, Model, Prediction
 from spectrail.kg.facts import Spectrum
@@ -190,7 +190,7 @@ def assess(workspace: Session, model: Model, plan: Protocol, data: Admitted) -> 
     low, high = np.array([[in_unit(end) for end in results[at]["interval"]] for at in kept]).T
     groups, used = [groups[at] for at in kept], [spectra[at] for at in kept]
     samples, occasions = [s.sample for s in used], [_occasion(s) for s in used]
-    figures = figures_of_merit(reference, predicted, samples, groups, occasions)
+    figures = validation_figures(reference, predicted, samples, groups, occasions)
     suspect, total = sum(row.status == "suspect" for row in rows), len(data.graph.rows)
 
     def rmse_by(labels: list[str]) -> dict[str, float]:

@@ -43,7 +43,8 @@ def _band(centre: float, width: float) -> Floats:
 
 
 def _pure(name: str) -> Floats:
-    return np.sum([height * _band(centre, width) for centre, width, height in _BANDS[name]], axis=0)
+    bands = (height * _band(centre, width) for centre, width, height in _BANDS[name])
+    return sum(bands, np.zeros(len(AXIS)))
 
 
 def _culture(rng: np.random.Generator, new_feed: bool) -> list[dict[str, float]]:

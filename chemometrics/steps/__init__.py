@@ -1,5 +1,6 @@
 """Preprocessing steps. Importing a step's class registers it under its name."""
 
+from spectrail.chemometrics.steps import standardisation
 from spectrail.chemometrics.steps.artefacts import Despike, WaterVapour
 from spectrail.chemometrics.steps.base import Step
 from spectrail.chemometrics.steps.baselines import (
@@ -33,4 +34,5 @@ __all__ = [
     "Step",
     "VectorNorm",
     "WaterVapour",
+    "standardisation",
 ]

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from spectrail.chemometrics import drift
-from spectrail.chemometrics.merit import figures_of_merit
+from spectrail.chemometrics.merit import validation_figures
 from spectrail.errors import AccessError, CheckFailedError, InputError, TooManyAttemptsError
 
 PASSWORD = "a long enough password"
@@ -50,7 +50,7 @@ def test_figures_of_merit_against_scipy_and_statsmodels():
     groups = np.repeat(np.arange(5), 12)
     predicted = 0.2 + 0.97 * reference + rng.normal(0, 0.2, 5)[groups] + rng.normal(0, 0.1, 60)
     samples = [f"s{row // 3}" for row in range(60)]
-    found = figures_of_merit(reference, predicted, samples, list(map(str, groups)), ["day"] * 60)
+    found = validation_figures(reference, predicted, samples, list(map(str, groups)), ["day"] * 60)
     robust = {"cov_type": "cluster", "cov_kwds": {"groups": groups}, "use_t": True}
     line = sm.OLS(predicted, sm.add_constant(reference)).fit(**robust)
     mean = sm.OLS(predicted - reference, np.ones(60)).fit(**robust)

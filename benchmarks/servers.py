@@ -14,6 +14,9 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import numpy as np
+import psutil
+
 from spectrail import Workspace
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -24,18 +27,22 @@ CHANNELS, PROBES = 1000, 8
 
 
 def served(lab, servers, seconds):
-    """Return predictions and records a second."""
+    """Return predictions and records a second, and a server's processor time for a prediction."""
     token, head = lab.create_token("probe", role="analyst").token, lab.records.ledger.head
     with ExitStack() as stack:
-        urls = [stack.enter_context(Api(lab.directory)).url for _ in range(servers)]
-        probes = stack.enter_context(Probes(urls, token, PROBES, CHANNELS))
+        apis = [stack.enter_context(Api(lab.directory)) for _ in range(servers)]
+        probes = stack.enter_context(Probes([api.url for api in apis], token, PROBES, CHANNELS))
+
+        def counters():
+            busy = sum(sum(psutil.Process(api.process.pid).cpu_times()[:2]) for api in apis)
+            return np.array([len(probes.acknowledged), head().seq, busy, time.perf_counter()])
+
         wait_until(lambda: len(probes.acknowledged) > 50)
-        before = len(probes.acknowledged), head().seq, time.perf_counter()
+        before = counters()
         time.sleep(seconds)
-        after = len(probes.acknowledged), head().seq, time.perf_counter()
+        predictions, records, busy, elapsed = counters() - before
     assert not probes.surprises and not probes.failures
-    predictions, records, elapsed = (new - old for new, old in zip(after, before, strict=True))
-    return predictions / elapsed, records / elapsed
+    return predictions / elapsed, records / elapsed, 1000 * busy / predictions
 
 
 def lock_held(lab, spectra_a_call, calls):
@@ -70,9 +77,10 @@ def main(seconds):
                 f"{name}: lock held {alone:.2f} ms a spectrum, {together:.2f} ms in blocks of 100"
             )
             for servers in (1, 2):
-                predictions, records = served(lab, servers, seconds)
+                predictions, records, busy = served(lab, servers, seconds)
                 print(
-                    f"  {servers} serving: {predictions:.0f} predictions/s, {records:.0f} records/s"
+                    f"  {servers} serving: {predictions:.0f} predictions/s, {records:.0f} records/s, "
+                    f"{busy:.1f} ms of server processor each"
                 )
             assert lab.verify().ok
 

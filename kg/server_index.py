@@ -24,7 +24,7 @@ from pyoxigraph import (
     parse_query_results,
 )
 
-from spectrail.errors import StorageError
+from spectrail.errors import LimitError, StorageError
 from spectrail.kg import sparql
 from spectrail.kg.endpoint import OWN_SECONDS, Endpoint, RefusedError
 from spectrail.kg.index import Index, changes, stamp, stamped_position
@@ -164,16 +164,18 @@ class ServerIndex(Index):
     def _caught_up(self, records: Records) -> Iterator[str | None]:
         """Keep other feeders out, and yield the marker, or None if the ledger is past the view."""
         with records.ledger.database.index_turn():
-            view, marker = records.frozen(), self._marker()
-            after = stamped_position(view, marker.partition("/")[0])
-            if _is_past(records):
-                yield None
-                return
-            if after < view.upto:
-                try:
+            view = records.frozen()
+            try:
+                marker = None if _is_past(records) else self._marker()
+                after = stamped_position(view, (marker or "").partition("/")[0])
+                if marker is not None and after < view.upto:
                     marker = self._feed(view, after)
-                except RefusedError as error:
-                    raise StorageError(f"Cannot feed the index. {error}") from None
+            except (RefusedError, LimitError) as error:
+                # Our own request failed, which is no fault of the user's query.
+                cause = str(error).partition(". ")[0]
+                raise StorageError(
+                    f"Cannot feed the index. {cause}. The ledger is unharmed; see the server's log."
+                ) from None
             yield marker
 
     def _feed(self, view: Records, after: int) -> str:

@@ -86,6 +86,7 @@ def test_machines_that_start_at_once_share_one_workspace(postgresql, tmp_path):
     assert json.loads((tmp_path / "a" / "servers.json").read_text()) == {"ledger": url}
     with pytest.raises(ConflictError, match="timezone is UTC"):
         Workspace.init(tmp_path / "d", ledger=url, timezone="Europe/Berlin")
+    assert sites[1].verify().head == migrate(sites[2], ledger="sqlite").head
 
 
 @pytest.mark.parametrize(

@@ -115,6 +115,17 @@ def test_a_partial_answer_is_an_error():
         endpoint.select("SELECT ?a { ?a ?b ?c }", "urn:test:graph")
 
 
+def test_a_server_that_hangs_fails_queries_and_not_verify(lab, caplog):
+    def hang(request):
+        raise httpx.ReadTimeout("")
+
+    lab.index.endpoint = mocked(hang)
+    with pytest.raises(StorageError, match="Cannot feed the index"):
+        batches(lab)
+    assert lab.verify().ok
+    assert "was not checked" in caplog.text
+
+
 def test_a_server_that_rounds_doubles_is_refused(lab):
     row = {name: {"type": "literal", "value": "0.3"} for name in ("marker", "double")}
     answer = {"head": {"vars": list(row)}, "results": {"bindings": [row]}}

@@ -86,7 +86,7 @@ def _trend(cards: list[CardSummary]) -> Iterator[Panel]:
     x = "Acquired" if last.acquired_at else "Predicted"
     valued = [card for card in cards if card.estimate.interval]
     times, values = [_time(card) for card in valued], [card.estimate.value for card in valued]
-    refused = f"{len(cards) - len(valued)} rejected spectra have no value." * (valued != cards)
+    refused = f"{len(cards) - len(valued)} rejected, and so without a value." * (valued != cards)
     figure = Figure(f"{name}, last {len(cards):,} spectra", x, f"{name} ({unit})", note=refused)
     if valued:
         low, high = zip(*(card.estimate.interval or () for card in valued), strict=True)

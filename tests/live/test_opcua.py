@@ -211,6 +211,6 @@ def test_a_fermentation_streams_through_three_kills(shared, tmp_path, connect):
     assert "good" not in {result["quality"] for result in received.values()}
     locked = load_model(workspace, records.find("glucose", Model))
     whole = locked.predict(run.iloc[:, 3:].astype(float), run.columns[3:].astype(float))
-    assert [p.value for p in predictions] == pytest.approx(whole.value.tolist())
+    np.testing.assert_allclose(np.array([p.value for p in predictions], dtype=float), whole.value)
     assert workspace.set_aside() == []
     assert workspace.verify().ok

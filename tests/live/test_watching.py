@@ -275,3 +275,17 @@ def test_the_live_page_shows_the_batch_and_keeps_names_as_text(plant):
     assert "1 rejected" in html
     assert "&lt;b&gt;.txt" in html
     assert client.get("/static/live.js").status_code == 200
+
+
+def test_a_watch_outlives_an_undecodable_name_and_the_loss_of_its_folder(plant):
+    with plant.watching() as events:
+        plant.drop("s1.csv", 2)
+        plant.until(lambda: events)
+        plant.drop(os.fsdecode(b"caf\xe9.csv"), 3)
+        plant.until(plant.workspace.set_aside)
+        shutil.rmtree(plant.folder)
+        plant.until(lambda: isinstance(events[-1], Waiting))
+        plant.folder.mkdir()
+        plant.drop("s2.csv", 4)
+        plant.until(lambda: len(plant.results()) == 2)
+    assert "Rename it" in plant.workspace.set_aside()[0].reason

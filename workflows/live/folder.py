@@ -4,6 +4,7 @@ import fnmatch
 import os
 import re
 import stat
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ import numpy as np
 from spectrail.errors import InputError
 from spectrail.readers import Reading, SpectrumRow
 
+TICK_SECONDS = 0.1
 DOUBT = 5  # a file that looks unfinished must rest this many times longer
 HOLD = 15  # in the same measure, how long an unfinished file holds back later ones
 KEPT_BYTES = 64 * 2**20  # of a backlog, this much stays parsed; the rest is read again in its turn
@@ -75,6 +77,31 @@ def stamp_of(path: str | Path) -> Stamp | None:
         return None
     modified = _EPOCH + timedelta(microseconds=found.st_mtime_ns // 1000)
     return Stamp(found.st_size, modified) if stat.S_ISREG(found.st_mode) else None
+
+
+def notices(folder: Path, stop: threading.Event) -> Iterator[list[str]]:
+    """Yield the paths that the system says have changed, on every tick until `stop` is set."""
+    import watchfiles
+
+    milliseconds = int(1000 * TICK_SECONDS)
+    while not stop.is_set():
+        try:
+            for changes in watchfiles.watch(
+                folder,
+                watch_filter=None,
+                debounce=milliseconds,
+                step=milliseconds // 4,
+                rust_timeout=milliseconds,
+                yield_on_timeout=True,
+                stop_event=stop,
+                force_polling=False,
+                ignore_permission_denied=True,
+            ):
+                yield [path for _, path in changes]
+        except (OSError, RuntimeError):
+            # A lost folder or an undecodable name ends the notices. Sweeps find what they miss.
+            stop.wait(1)
+            yield []
 
 
 class DropFolder:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from typing import Literal
 
 from spectrail.errors import InputError
@@ -100,14 +101,14 @@ class Signals:
         return signals + [self._signal(records, name) for name in self._results]
 
     def _news(self, records: Records) -> Iterator[Signal]:
+        meant = cache(lambda name: find_model(records, name).key)
         entries = records.ledger.entries(self._seen, records.upto)
         for record in (decode(e) for e in entries if e.kind in (Model.kind, Prediction.kind)):
             if isinstance(record, Model) and self._every_model:
                 self._results.setdefault(record.id, None)
             if isinstance(record, Prediction):
                 for name in self._results:
-                    meant = find_model(records, name).key == record.model
-                    if meant and self._offer(records, name, record):
+                    if meant(name) == record.model and self._offer(records, name, record):
                         yield self._signal(records, name)
 
     def _offer(self, records: Records, name: str, prediction: Prediction) -> bool:

@@ -26,7 +26,14 @@ from spectrail.readers.settling import settled
 from spectrail.workflows.cards import Cards, CardSummary
 from spectrail.workflows.intake import spectra_in
 from spectrail.workflows.live.arrivals import clear_aside, store_arrival, store_aside
-from spectrail.workflows.live.folder import Candidate, DropFolder, Stamp, as_text
+from spectrail.workflows.live.folder import (
+    TICK_SECONDS,
+    Candidate,
+    DropFolder,
+    Stamp,
+    as_text,
+    notices,
+)
 from spectrail.workflows.live.following import SetAsideFile, aside_file
 from spectrail.workflows.models import load_model
 from spectrail.workflows.predicting import estimate, record_predictions
@@ -34,7 +41,6 @@ from spectrail.workflows.session import PathLike, Session
 from spectrail.workflows.states import find_model, usable
 
 SETTLE_SECONDS = 2.0
-TICK_SECONDS = 0.1
 SWEEP_SECONDS = 2.0
 SWEEP_SHARE = 0.02  # of the time, at most, goes on listing a large folder
 
@@ -167,22 +173,9 @@ class _Watcher:
 
     def run(self) -> None:
         """Follow the system's notices, and sweep for what they miss, as on a network share."""
-        import watchfiles
-
-        milliseconds = int(1000 * TICK_SECONDS)
         sweep_at = 0.0
-        for changes in watchfiles.watch(
-            self._files.path,
-            watch_filter=None,
-            debounce=milliseconds,
-            step=milliseconds // 4,
-            rust_timeout=milliseconds,
-            yield_on_timeout=True,
-            stop_event=self._stop,
-            force_polling=False,
-            ignore_permission_denied=True,
-        ):
-            self._files.notice(path for _, path in changes)
+        for paths in notices(self._files.path, self._stop):
+            self._files.notice(paths)
             if (start := time.monotonic()) >= sweep_at:
                 self._sweep()
                 sweep_at = start + max(SWEEP_SECONDS, (time.monotonic() - start) / SWEEP_SHARE)

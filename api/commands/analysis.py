@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from spectrail.api.command import as_of_option, prints, workspace
+from spectrail.api.commands.cluster import scheduler_option
 from spectrail.api.commands.modelling import admission_options
 from spectrail.api.commands.records import PRINTERS
 from spectrail.api.terminal import pairs, say, shown, table
@@ -147,6 +148,7 @@ def explore(set: str, **choice: Any) -> SetExploration:
 @click.option("--folds", type=int, help="The number of folds of whole groups.")
 @click.option("--validation", metavar="SCHEME", help="As for train.")
 @click.option("--quality", metavar="RULES", help="As in 'snr(60), saturation(65535)'.")
+@scheduler_option
 @prints(_print_comparison)
 def compare(set: str, **choice: Any) -> ComparisonResult:
     """Rank methods and recipes on the same lineage folds, each against the first.
@@ -176,6 +178,7 @@ def explain(id: str) -> ModelExplanation | PredictionExplanation:
 @click.option("--permutations", type=int, metavar="N", help="Test against shuffled references.")
 @click.option("--internal-external", is_flag=True, help="Hold out each source in turn.")
 @click.option("--source", metavar="KIND", help="What a source is: an ancestor or an attribute.")
+@scheduler_option
 @prints(_print_assessment)
 def assess(model: str, **choice: Any) -> AssessmentResult:
     """Repeat a model's training on resampled rows, and record the figures.

@@ -206,6 +206,7 @@ class _Report:
     def _about(self) -> Iterator[Panel]:
         facts = {
             "Model": Code(self.records.iri(self.model.key)),
+            "Validation": self.result and Code(self.result.iri),
             "Trained with": ", ".join(self.records.get(self.model.software, Software).versions),
             "Written": [
                 datetime.now(UTC),

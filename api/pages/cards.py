@@ -19,6 +19,7 @@ from spectrail.api.pages.panels import Badge, Facts, Field, Form, Link, Notes, P
 from spectrail.api.pages.rendering import number, words
 from spectrail.api.pages.training import lines, set_options
 from spectrail.api.responses import saved, saved_text
+from spectrail.errors import InputError
 from spectrail.kg.derived import Model, Prediction
 from spectrail.kg.facts import Instrument
 from spectrail.kg.governance import Alarm, Trigger
@@ -49,7 +50,7 @@ _FLAGS = {
 def _identity(card: CardSummary) -> Facts:
     model, spectrum = card.model, card.spectrum
     instrument = spectrum.instrument
-    facts = {
+    facts: dict[str, object] = {
         "Model": [model.iri, Badge(model.status)],
         "Model hash": model.model_hash,
         "Dataset hash": model.dataset_hash,
@@ -242,7 +243,11 @@ def add_reference(
     row |= {"unit": unit, "method": method}
     csv.writer(table, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows([row, row.values()])
     with saved_text(table.getvalue(), "typed in the workbench.csv") as file:
-        workspace.import_references(file)
+        try:
+            workspace.import_references(file)
+        except InputError as error:
+            # The place in the file means nothing to someone who typed the value.
+            raise InputError(str(error).split(": ", 1)[-1]) from None
     return see(request, address(workspace, card.iri))
 
 

@@ -9,10 +9,11 @@ from fastapi import APIRouter, Request, Response
 from spectrail.api.figures import spectra as plots
 from spectrail.api.guard import Analyst, Reader
 from spectrail.api.pages.frame import address, page, see
-from spectrail.api.pages.listings import linked, listing
+from spectrail.api.pages.listings import linked, listing, table_of
 from spectrail.api.pages.panels import Facts, Field, Form, Link, Panel, Part
 from spectrail.api.pages.rendering import words
 from spectrail.errors import InputError
+from spectrail.kg.derived import Prediction
 from spectrail.kg.facts import Instrument, Material, Reference, Spectrum, children_of
 from spectrail.kg.lineage import Lineage
 from spectrail.kg.record import Record, id_of
@@ -128,7 +129,11 @@ def _reference(workspace: Session, record: Reference) -> Iterator[Panel]:
 
 def _source(workspace: Session, record: Material | Instrument) -> Iterator[Panel]:
     records = workspace.records
-    yield from _plots(records, latest_of(records, record.key))
+    spectra = latest_of(records, record.key)
+    yield from _plots(records, spectra)
+    made = [p for s in spectra[-BRIEF_ROWS:] for p in records.ever_linking(s.key, Prediction, 3)]
+    if made:
+        yield table_of(workspace, "Predictions on its latest spectra", made[::-1][:BRIEF_ROWS])
     if isinstance(record, Material):
         below = children_of(record.key)
         table = listing(workspace, "edge", about=below, limit=BRIEF_ROWS, title="Derived from it")

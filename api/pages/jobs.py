@@ -14,6 +14,7 @@ from spectrail.api.pages.frame import by_script, page, see
 from spectrail.api.pages.panels import Notes, Panel, Panels, Part
 from spectrail.api.responses import json_response
 from spectrail.errors import NotFoundError, SpectrailError
+from spectrail.workflows.gating import GateError, GateResult
 from spectrail.workflows.workspace import Workspace
 
 router = APIRouter()
@@ -21,6 +22,7 @@ router = APIRouter()
 JOBS_AT_ONCE = 2
 MAX_UNFINISHED = 20
 JOBS_KEPT = 100
+VIOLATIONS_SHOWN = 5
 
 # Work returns the path of the page that shows its result, or that result's panels.
 Work = Callable[[Workspace], str | Panels]
@@ -84,11 +86,23 @@ class Jobs:
             try:
                 result = work(workspace)
                 job.result = result if isinstance(result, str) else list(result)
+            except GateError as error:
+                job.error = _gate_refusal(error.result)
             except SpectrailError as error:
                 job.error = str(error)
             except Exception:
                 logging.getLogger(__name__).exception("The job %r failed", job.title)
                 job.error = "The job failed on a fault in Spectrail. The server's log has more."
+
+
+def _gate_refusal(result: GateResult) -> str:
+    """Say what the command line says, with a form's remedy in place of its options."""
+    lines = [f"The set fails the gate: {result.admitted:,} of {result.rows:,} rows pass."]
+    lines += (violation.message for violation in result.violations[:VIOLATIONS_SHOWN])
+    lines.append("The set's page lists every violation.")
+    if result.admitted and all(violation.row for violation in result.violations):
+        lines[-1] += " Correct them, or tick the box to leave those rows out and give a reason."
+    return "\n".join(lines)
 
 
 def start(request: Request, workspace: Workspace, title: str, work: Work) -> Response:

@@ -172,13 +172,14 @@ def impact_list(workspace: Reader, id: str) -> Response:
 
 def _shifts(found: Impact) -> Iterator[Panel]:
     shifts = found.shifts or []
+    largest = max((abs(shift.shift or 0) for shift in shifts), default=0)
     crossing = sum(bool(shift.crosses) for shift in shifts)
     yield Figures({"Of": found.of, "Predictions": len(shifts), "Cross a limit": crossing})
     rows = [
         (
             Link(s.spectrum, s.prediction),
             s.model,
-            *(Amount(value, s.unit) for value in (s.before, s.after, s.shift)),
+            *(Amount(value, s.unit, largest / 10) for value in (s.before, s.after, s.shift)),
             s.crosses,
         )
         for s in sorted(shifts, key=lambda shift: not shift.crosses)

@@ -129,7 +129,7 @@ def _row(workspace: Session, cards: Cards, record: Any) -> Row:
             return {**what, "Instrument": linked(record.instrument), "When": record.occurred_at}
         case Edge():
             ends = {"Material": linked(record.child), "Derives from": linked(record.parent)}
-            return {"Edge": linked(record.key), **ends, **stamp}
+            return {**ends, "Edge": linked(record.key), **stamp}
         case Attribute():
             pair = {"Attribute": Link(record.name, record.key), "Value": record.value}
             return {**pair, "Of": linked(record.subject), **stamp}

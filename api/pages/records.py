@@ -9,12 +9,12 @@ from spectrail.api.guard import Reader
 from spectrail.api.pages.frame import page, path
 from spectrail.api.pages.listings import linked, listing, plural
 from spectrail.api.pages.panels import Badge, Facts, Heading, Link, Notes, Panel, Part, Table
-from spectrail.api.pages.rendering import name_of, words
+from spectrail.api.pages.rendering import name_of, shortened, words
 from spectrail.errors import NotFoundError
 from spectrail.kg.derived import Model, Prediction
 from spectrail.kg.facts import Reference, Spectrum
 from spectrail.kg.governance import Monitor, Validation
-from spectrail.kg.record import Record, id_of, label_of
+from spectrail.kg.record import KEY, Record, id_of, label_of
 from spectrail.workflows.analytes import as_reported
 from spectrail.workflows.replaying import REPLAYS
 from spectrail.workflows.showing import fields_of, find_record
@@ -31,7 +31,7 @@ LINKED_ROWS = 5
 _SECTIONS = {
     **dict.fromkeys(("spectrum", "reference", "sample", "batch", "lot"), "/app/data"),
     **dict.fromkeys(("set", "gate"), "/app/sets"),
-    **dict.fromkeys(("model", "validation", "protocol", "transition"), "/app/models"),
+    **dict.fromkeys(("model", "validation", "protocol", "transition", "comparison"), "/app/models"),
     **dict.fromkeys(("monitor", "alarm", "trigger", "event"), "/app/monitoring"),
     "prediction": "/app/predictions",
 }
@@ -75,9 +75,11 @@ def _title(workspace: Workspace, record: Record) -> str:
         return f"{analyte} in {workspace.records.get(record.spectrum, Spectrum).id}"
     if isinstance(record, Reference):
         return f"{record.analyte} {as_reported(record)} in {id_of(record.material)}"
-    subject = getattr(record, "model", None) or getattr(record, "set", None)
-    if record.kind in ("validation", "gate", "monitor", "alarm", "transition") and subject:
-        return f"{record.kind.capitalize()} of {name_of(subject)}"
+    links = (getattr(record, name, None) for name in ("batch", "material", "model", "set"))
+    subject = next((key for key in links if isinstance(key, str) and KEY.fullmatch(key)), None)
+    unnamed = shortened(record.id) != record.id or isinstance(record, Monitor)
+    if unnamed and subject:
+        return f"{words(record.kind).capitalize()} of {name_of(subject)}"
     return name_of(record.key)
 
 

@@ -117,7 +117,7 @@ def life_forms(workspace: Session, model: Model, now: Standing) -> Iterator[Form
         fields = [
             _which(model),
             Field("protocol", "Protocol", options={p.label: name_of(p.key) for p in plans[::-1]}),
-            Field("set", "Test set", options=sets, required=True),
+            Field("set", "Test set", options=sets, required=True, help="Made under Sets."),
             *exclusion_fields(),
         ]
         note = "The result is recorded whether it passes or fails, and each use of the set counts."

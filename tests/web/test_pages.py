@@ -201,3 +201,22 @@ def test_a_file_that_needs_a_mapping_still_shows_its_columns(reader, story):
     assert story.list("reference", where="analyte=Zucker") == []
     client.post("/app/upload", data=form, files=file)
     assert story.list("reference", where="analyte=Zucker")[0]["value"] == 3.5
+
+
+@pytest.mark.parametrize(
+    ("typed", "stored"), [("1.234", 1.234), ("3,5", 3.5), ("1,234", None), ("=1+1", None)]
+)
+def test_a_typed_reference_is_stored_or_refused_never_guessed(reader, story, typed, stored):
+    (card,) = story.list("prediction", where="spectrum=N1-4")
+    form = {"prediction": card.iri, "value": typed, "unit": "g/L"}
+    answer = reader(story, "analyst").post("/app/references", data=form, headers=SCRIPT)
+    assay = story.card(card.id).reconciliation
+    assert (assay and assay.reference) == stored
+    assert stored or answer.json()["detail"].startswith(repr(typed))
+
+
+def test_a_card_says_when_its_sample_trained_the_model(reader, story, markup):
+    client = reader(story, "viewer")
+    for model, trained in ((markup, True), ("glucose", False)):
+        card = story.list("prediction", where={"model": model})[0]
+        assert ("trained the model" in read(client, f"/predictions/{card.id}").text) == trained

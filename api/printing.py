@@ -150,7 +150,8 @@ def print_methods(methods: Methods) -> None:
 
 
 def _verdict(card: CardSummary) -> str:
-    return f"{card.status} ({', '.join(card.flags)})" if card.flags else card.status
+    verdict = f"{card.status} ({', '.join(card.flags)})" if card.flags else card.status
+    return f"{verdict}; spectrum WITHDRAWN" if card.spectrum.withdrawn else verdict
 
 
 def _against(distance: Distance) -> str:

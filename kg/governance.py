@@ -46,6 +46,7 @@ class Validation(Derived, frozen=True, kw_only=True, tag="validation"):
     gate: Annotated[Key, Link("st:gateReport")]
     exclusion_reason: Annotated[str | None, Value("st:exclusionReason")] = None
     passed: Annotated[bool, Value("st:passed")]
+    answers: Annotated[tuple[Key, ...], Link("st:answers")] = ()
     use: Annotated[int, Value("st:testSetUse")]
     rmsep: Annotated[float, Value("st:rmsep")]
     bias: Annotated[float, Value("st:bias")]

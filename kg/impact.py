@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterable
 
-from spectrail.kg.facts import Edge, Material, children_of
-from spectrail.kg.record import KINDS, Key, kind_of
+from spectrail.kg.facts import Edge, Material, Spectrum, children_of
+from spectrail.kg.record import KINDS, Key, kind_of, make_key, split_key
 from spectrail.kg.records import Records
 
 
@@ -13,13 +13,17 @@ def descendants(records: Records, start: Iterable[Key], skip: Collection[str] = 
     A revision does not derive from what it corrects, and a withdrawn edge is not followed.
     """
     found = list(dict.fromkeys(start))
-    seen, roots = set(found), len(found)
+    seen, roots = set(found), set(found)
     # A set links to thousands of records, and is read once.
     read: dict[int, tuple[Key, set[Key]]] = {}
     for key in found:
         children: list[Key] = []
         if issubclass(KINDS[kind_of(key)], Material):
             children += (edge.child for edge in records.linking(children_of(key), Edge))
+        if kind_of(key) == Spectrum.kind and key not in roots:
+            # Results from before a label was corrected rest on the very same scan.
+            _, id, revision = split_key(key)
+            children += (make_key(Spectrum.kind, id, earlier) for earlier in range(1, revision))
         for seq, kind in records.ledger.linked_from(key, records.upto):
             if kind in skip:
                 continue
@@ -32,4 +36,4 @@ def descendants(records: Records, start: Iterable[Key], skip: Collection[str] = 
             if child not in seen:
                 seen.add(child)
                 found.append(child)
-    return found[roots:]
+    return found[len(roots) :]

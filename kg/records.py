@@ -173,6 +173,8 @@ class Records:
     def ever_linking(self, key: Key, record_type: type[R], last: int = END) -> list[R]:
         """Return the `last` revisions of a type that link to a key, oldest first."""
         entries = self.ledger.linking(key, record_type.kind, self.upto, last)
+        if stray := [entry.seq for entry in entries if entry.kind != record_type.kind]:
+            raise IntegrityError(f"Ledger entry {stray[0]} was replaced. Run `spectrail verify`.")
         return [cast(R, decode(entry)) for entry in entries]
 
     def linking(self, key: Key, record_type: type[R]) -> list[R]:

@@ -10,7 +10,13 @@ from spectrail.kg.record import short_id
 from spectrail.kg.sparql import vet
 from spectrail.kg.terms import PREFIXES, TYPE, Triple, expand, shorten
 from spectrail.kg.turtle import Graph, Node, read_rdf
-from spectrail.kg.vocabulary import check_terms, iris_in, ontology, shipped_text
+from spectrail.kg.vocabulary import (
+    check_quantity_terms,
+    check_terms,
+    iris_in,
+    ontology,
+    shipped_text,
+)
 
 MAX_SHAPES_CHARACTERS = 2_000_000
 
@@ -35,6 +41,7 @@ def prepare(text: str, name: str) -> bytes:
     graph = Graph(quads)
     declared = {node.value for node in graph.nodes}
     check_terms(iris_in(quads) - declared, name)
+    check_quantity_terms(iris_in(quads), name)
     _check_shacl_terms(quads, name)
     if any(graph.pairs("owl:imports")):
         raise InputError(f"{name} uses owl:imports, but nothing is fetched. Add each file itself.")

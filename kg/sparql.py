@@ -19,7 +19,7 @@ from pyoxigraph import (
 
 from spectrail.errors import InputError, LimitError, StorageError
 from spectrail.kg.terms import PREFIXES
-from spectrail.kg.vocabulary import check_terms
+from spectrail.kg.vocabulary import check_quantity_terms, check_terms
 
 MAX_QUERY_CHARACTERS = 1_000_000
 MAX_RESULT_BYTES = 256 * 2**20
@@ -82,6 +82,7 @@ def vet(query: str, place: str, prefixes: Mapping[str, str] = PREFIXES) -> None:
         elif token["prefix"] in known:
             iris.add(known[token["prefix"]] + token["local"])
     check_terms(iris, place)
+    check_quantity_terms(iris, place)
     for keyword in ("SERVICE", "FROM"):
         _refuse_keyword(query, keyword, place, prefixes)
 

@@ -10,6 +10,7 @@ from pyoxigraph import NamedNode, Quad, RdfFormat, parse
 from spectrail.errors import InputError
 from spectrail.kg.terms import PREFIXES, shorten
 
+_QUANTITY_TERMS = {"qudt:", "qudt:value", "qudt:hasUnit", "qudt:QuantityValue"}
 _ROOMS = Path(__file__).resolve().parent.parent
 
 
@@ -50,6 +51,16 @@ def iris_in(quads: Iterable[Quad]) -> set[str]:
 @cache
 def _own_terms() -> set[str]:
     return iris_in(ontology())
+
+
+def check_quantity_terms(iris: Iterable[str], place: str) -> None:
+    """Refuse a QUDT property that the graph never has, such as `qudt:numericValue`."""
+    for name in sorted(map(shorten, iris)):
+        if name.startswith("qudt:") and name not in _QUANTITY_TERMS:
+            raise InputError(
+                f"{place} uses {name}, which no node here has. A quantity has qudt:value and "
+                "qudt:hasUnit."
+            )
 
 
 def check_terms(iris: Iterable[str], place: str) -> None:

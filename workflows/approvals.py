@@ -66,10 +66,16 @@ def propose(writer: Writer, model: Model, state: str, reason: str | None = None)
     )
 
 
+def _authors(records: Records, model: Model) -> list[str]:
+    """A transfer keeps its parent's regression, and so its author."""
+    earlier = _authors(records, records.get(model.parent, Model)) if model.parent else []
+    return [model.by, *earlier]
+
+
 def make(writer: Writer, model: Model, move: Transition) -> Transition:
     """Store a move, if the shapes allow it."""
     records, base = writer.records, writer.records.base
-    facts = [("st:authorName", literal(model.by.casefold()))]
+    facts = [("st:authorName", literal(name.casefold())) for name in _authors(records, model)]
     facts += [("st:signerName", literal(id_of(move.signer).casefold()))] if move.signer else []
     facts += (("st:openAlarm", f"<{base}{a.key}>") for a in standing(records, model).open_alarms)
     triples = {key: describe(records.load(key), base) for key in move.links()}

@@ -5,7 +5,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from spectrail.errors import ConflictError, IntegrityError, NotFoundError
+from spectrail.errors import ConflictError, IntegrityError, NotFoundError, StorageError
 from spectrail.kg.ledger import Ledger
 from spectrail.workflows.outputs import new_file
 from spectrail.workflows.session import LEDGER_FILE, PathLike, Session, is_workspace
@@ -38,8 +38,11 @@ def restore(backup: PathLike, directory: PathLike) -> Verification:
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as trial:
         shutil.copyfile(backup, Path(trial, LEDGER_FILE))
-        restored = Session.open(trial)
-        result = verify(restored)
+        try:
+            restored = Session.open(trial)
+            result = verify(restored)
+        except (IntegrityError, StorageError):
+            raise IntegrityError(f"{backup} is cut short, or is no backup. Use another.") from None
         restored.records.ledger.close()
         if not result.ok:
             raise IntegrityError(f"{backup} is not intact, so use another. {result.problems[0]}")

@@ -38,6 +38,7 @@ class CardSpectrum:
     batch: str | None
     instrument: str | None
     superseded_by: str | None  # a later correction or withdrawal
+    withdrawn: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -224,6 +225,7 @@ class Cards:
                 self.lineage.batch(spectrum.sample),
                 spectrum.instrument and id_of(spectrum.instrument),
                 None if spectrum.key == prediction.spectrum else iri(spectrum.key),
+                spectrum.withdrawn,
             ),
             estimate=Estimate(
                 model.analyte,

@@ -1,5 +1,6 @@
 """What a model's monitor shows, and the events that explain it."""
 
+import difflib
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,6 +16,7 @@ from spectrail.workflows.monitoring import drift_chart, fire, triggers_of
 from spectrail.workflows.session import Session
 from spectrail.workflows.states import find_model, standing
 
+KNOWN_EVENTS = ("probe_swap", "cleaning", "scale_change")
 RECENT_PREDICTIONS = 1000
 
 
@@ -58,7 +60,7 @@ class MonitorReport:
     unit: str
     standard_error: float  # the model's RMSECV
     cusum_limit: float | None
-    residuals: list[ResidualPoint]  # since the last passed validation
+    residuals: list[ResidualPoint]  # since the last drift alarm was closed
     recent_predictions: int
     rates: dict[str, float]  # among those, the share with each flag
     alarms: list[Notice]
@@ -118,6 +120,8 @@ def record_event(
     """
     if not (kind := spell_kind(event)):
         raise InputError("Name the event, such as probe_swap, cleaning or scale_change.")
+    if (nearest := difflib.get_close_matches(kind, KNOWN_EVENTS, 1, 0.8)) and nearest != [kind]:
+        raise InputError(f"{event!r} would fire no trigger. Did you mean {nearest[0]}?")
     with workspace.writing() as writer:
         records = writer.records
         record = Event(

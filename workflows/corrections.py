@@ -20,7 +20,7 @@ from spectrail.kg.facts import (
     Spectrum,
     Statement,
 )
-from spectrail.kg.governance import Event, Validation
+from spectrail.kg.governance import Event, ReleaseCheck, Validation
 from spectrail.kg.impact import descendants
 from spectrail.kg.lineage import Lineage, refuse_cycles
 from spectrail.kg.phrases import suggest
@@ -30,6 +30,7 @@ from spectrail.kg.units import unit_symbol
 from spectrail.kg.writer import Writer
 from spectrail.readers import Technique
 from spectrail.workflows.import_lineage import MATERIAL_KINDS
+from spectrail.workflows.independence import recheck_validations
 from spectrail.workflows.intake import Intake
 from spectrail.workflows.monitoring import fire, watch_samples
 from spectrail.workflows.session import Session
@@ -45,6 +46,7 @@ class Change:
     new: str
     withdrawn: bool
     models: list[str]  # those that rest on the old record, and are now due for revalidation
+    releases: list[str]  # the release checks that rest on it, and should be run again
 
 
 def withdraw(workspace: Session, id: str, *, reason: str, parent: str | None = None) -> Change:
@@ -75,7 +77,10 @@ def correct(
     instrument, time, hours, technique, axis_unit and its attributes. A material takes its
     attributes, or `parent` (the wrong one) with `new_parent`.
     """
-    wanted = {spell_kind(name): value for name, value in {**(changes or {}), **more}.items()}
+    given = {**(changes or {}), **more}
+    wanted = {spell_kind(name): str(value).strip() for name, value in given.items()}
+    if blank := [name for name, text in wanted.items() if not text]:
+        raise InputError(f"The new {blank[0]} is blank. Give one, or withdraw the record.")
     with workspace.writing() as writer:
         records = writer.records
         old = _edge(records, id, parent) if parent else records.resolve(id)
@@ -208,7 +213,7 @@ def _fields(
             "rests on, and make it again."
         )
     for name, value in wanted.items():
-        if name not in readers or value == "":
+        if name not in readers:
             raise InputError(f"{old.label} cannot take {name}={value}. {suggest(name, readers)}")
         fields |= readers[name](value)
     return fields
@@ -233,5 +238,8 @@ def settle(writer: Writer, old: Record, new: Record) -> Change:
         fire(writer, records.get(key, Model), "evidence", message, [old.key])
     if isinstance(new, Reference):
         watch_samples(writer, [new.material])
+    if isinstance(new, Edge | Spectrum):
+        recheck_validations(writer)
     iri = records.iri
-    return Change(iri(old.key), iri(new.key), new.withdrawn, [iri(key) for key in sorted(models)])
+    releases = [iri(key) for key in touched if kind_of(key) == ReleaseCheck.kind]
+    return Change(iri(old.key), iri(new.key), new.withdrawn, [*map(iri, sorted(models))], releases)

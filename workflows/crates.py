@@ -4,13 +4,14 @@ import hashlib
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from pyoxigraph import RdfFormat, parse
 
 from spectrail.errors import InputError, IntegrityError, LimitError, NotFoundError
 from spectrail.kg.closure import closure
@@ -18,8 +19,8 @@ from spectrail.kg.ledger import Entry, Ledger
 from spectrail.kg.rdf import describe, in_force, ntriples, rewrite
 from spectrail.kg.record import Record
 from spectrail.kg.records import Records, decode
+from spectrail.kg.turtle import read_untrusted
 from spectrail.workflows.session import LEDGER_FILE, PathLike, Session
-from spectrail.workflows.showing import show
 
 MAX_CRATE_BYTES = 16 * 2**30
 
@@ -28,7 +29,6 @@ _SPECIFICATION = "https://w3id.org/ro/crate/1.1"
 _DESCRIPTIONS = {
     _ENTRIES: ("The ledger entries, each with its position and hashes", "application/jsonl"),
     "graph.ttl": ("The same records as RDF", "text/turtle"),
-    "record.json": ("The exported record, as `spectrail show` gives it", "application/json"),
 }
 _BLOB = ("An array of little-endian float64, or a file", "application/octet-stream")
 
@@ -54,11 +54,6 @@ def write_crate(workspace: Session, record: Record, path: Path) -> int:
     lines = (
         _Line(e.seq, (e.previous or b"").hex(), e.hash.hex(), msgspec.Raw(e.body)) for e in entries
     )
-    triples = (
-        triple
-        for member in members
-        for triple in (describe if records.successor(member) else in_force)(member, records.base)
-    )
     files = []
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as crate:
 
@@ -70,12 +65,27 @@ def write_crate(workspace: Session, record: Record, path: Path) -> int:
             files.append({**file, "encodingFormat": media_type, "sha256": digest})
 
         add(_ENTRIES, msgspec.json.Encoder().encode_lines(lines))
-        add("graph.ttl", rewrite(ntriples(triples), "turtle").encode())
-        add("record.json", msgspec.json.encode(show(workspace, records.iri(record.key))))
+        add("graph.ttl", rewrite(_graph(records, members), "turtle").encode())
         for blob in sorted({blob for member in members for blob in member.blobs()}):
             add(f"blobs/{blob}", records.ledger.blob(blob))
         crate.writestr(_METADATA, msgspec.json.encode(_metadata(records, record, files)))
     return len(entries)
+
+
+def _graph(records: Records, members: Iterable[Record]) -> str:
+    return ntriples(
+        triple
+        for member in members
+        for triple in (describe if records.successor(member) else in_force)(member, records.base)
+    )
+
+
+def _check_graph(records: Records, turtle: bytes) -> None:
+    """People read the graph, so it may say nothing that the entries do not."""
+    known = set(parse(_graph(records, records.since(0)), RdfFormat.N_TRIPLES))
+    stated = read_untrusted(turtle.decode(errors="replace"), "graph.ttl")
+    if stray := next((quad for quad in stated if quad not in known), None):
+        raise IntegrityError(f"In the crate, graph.ttl says what no entry does: {stray}")
 
 
 def _metadata(records: Records, record: Record, files: list[dict[str, str]]) -> dict[str, Any]:
@@ -114,7 +124,7 @@ def open_crate(file: PathLike) -> Iterator[tuple[Session, str]]:
             with zipfile.ZipFile(file) as crate, ledger.transaction():
                 if sum(member.file_size for member in crate.infolist()) > MAX_CRATE_BYTES:
                     raise LimitError(f"{file} unpacks to over {MAX_CRATE_BYTES // 2**30} GB.")
-                subject = _unpack(crate, ledger)
+                subject, turtle = _unpack(crate, ledger), crate.read("graph.ttl")
         except (InputError, IntegrityError):
             raise
         except (zipfile.BadZipFile, zlib.error, LookupError, TypeError, ValueError) as error:
@@ -123,6 +133,7 @@ def open_crate(file: PathLike) -> Iterator[tuple[Session, str]]:
             ledger.close()
         session = Session.open(folder)
         try:
+            _check_graph(session.records, turtle)
             yield session, subject
         finally:
             session.records.ledger.close()

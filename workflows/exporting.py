@@ -39,6 +39,8 @@ CARD_COLUMNS: dict[str, Callable[[Any], object]] = {
     "unit": lambda card: card.estimate.unit_symbol,
     "status": lambda card: card.status,
     "flags": lambda card: " ".join(card.flags),
+    "spectrum_withdrawn": lambda card: card.spectrum.withdrawn,
+    "spectrum_superseded_by": lambda card: card.spectrum.superseded_by,
     "t2": lambda card: card.t2.value,
     "t2_limit": lambda card: card.t2.limit,
     "q": lambda card: card.q.value,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from spectrail.chemometrics import LockedModel, Rule, Settings
 from spectrail.errors import CheckFailedError
 from spectrail.kg.derived import Averaging, CalibrationSet, Model, Prediction
-from spectrail.kg.facts import Spectrum
+from spectrail.kg.facts import Analyte, Reference, Spectrum
 from spectrail.kg.governance import Limit, Specification
 from spectrail.kg.impact import descendants
 from spectrail.kg.record import Key, Record, kind_of, split_key
@@ -20,7 +20,7 @@ from spectrail.workflows.corrections import touched_from
 from spectrail.workflows.gating import binding_shapes, judge
 from spectrail.workflows.import_lineage import MATERIAL_KINDS
 from spectrail.workflows.models import load_model
-from spectrail.workflows.predicting import estimate
+from spectrail.workflows.predicting import estimate, misfit
 from spectrail.workflows.session import Session
 from spectrail.workflows.sets import draft_set
 from spectrail.workflows.training import admitted_rows, fit
@@ -34,7 +34,7 @@ class Shift:
     model: str
     unit: str
     before: float
-    after: float | None  # None when its own spectrum is withdrawn
+    after: float | None  # None when its spectrum is withdrawn, or no longer fits the model
     shift: float | None
     crosses: list[str]  # the limits that lie between the two values
 
@@ -96,10 +96,15 @@ def impact(
 
 def suspects_of(records: Records, id: str) -> list[Record]:
     named = records.resolve(id)
+    if isinstance(named, Analyte):
+        return [found for found in records.every(Reference) if found.analyte == named.id]
     if id != named.id and id.partition(":")[2] != named.id:
         return [named]
     revisions = records.history(type(named), named.id)
-    return revisions if named.versioned else revisions[:-1] or revisions
+    # Every revision of a spectrum holds the same scan.
+    return (
+        revisions if named.versioned or isinstance(named, Spectrum) else revisions[:-1] or revisions
+    )
 
 
 def _shifts(
@@ -116,10 +121,11 @@ def _shifts(
         locked = refitted(workspace, model) if key in touched else load_model(workspace, model)
         limits = list(_limits(records, model, lower, upper))
         spectra = [records.latest(prediction.spectrum, Spectrum) for prediction in predictions]
-        blocks = estimate(records, model, locked, [s for s in spectra if not s.withdrawn])
+        blocks = estimate(records, model, locked, [s for s in spectra if not misfit(model, s)])
         values = (value for _, found in blocks for value in found.value.tolist())
         for prediction, spectrum in zip(predictions, spectra, strict=True):
-            before, after = prediction.value or 0.0, None if spectrum.withdrawn else next(values)
+            before = prediction.value or 0.0
+            after = None if misfit(model, spectrum) else next(values)
             yield Shift(
                 records.iri(prediction.key),
                 spectrum.id,

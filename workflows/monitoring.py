@@ -84,14 +84,17 @@ def set_triggers(
     return [trigger.message for trigger in triggers.values()]
 
 
-def _armed(records: Records, model: Model, rule: str) -> bool:
+def _armed(records: Records, model: Model, rule: str, message: str | None = None) -> bool:
+    """A lasting condition raises one alarm. Each event and each correction raises its own."""
     now = standing(records, model)
-    return now.state != "retired" and all(alarm.rule != rule for alarm in now.open_alarms)
+    own = [alarm.message for alarm in now.open_alarms if alarm.rule == rule]
+    repeated = message in own if rule == "evidence" else bool(own) and rule != "event"
+    return now.state != "retired" and not repeated
 
 
 def fire(writer: Writer, model: Model, rule: str, message: str, causes: Iterable[Key]) -> None:
-    """Raise an alarm, unless the model is retired or this trigger's last alarm is still open."""
-    if _armed(writer.records, model, rule):
+    """Raise an alarm, unless the model is retired or the same alarm is still open."""
+    if _armed(writer.records, model, rule, message):
         trigger = triggers_of(writer.records, model)[rule]
         alarm = Alarm(
             id=fresh_id(),
@@ -105,9 +108,9 @@ def fire(writer: Writer, model: Model, rule: str, message: str, causes: Iterable
 
 
 def drift_chart(records: Records, model: Model) -> list[tuple[Residual, float, float]]:
-    """Return each residual since the last passed validation, with the upper and lower CUSUM."""
-    passed = [v.at for v in standing(records, model).validations if v.passed]
-    since = [r for r in residuals(records, model) if not passed or r.predicted_at > passed[-1]]
+    """Return the residuals since the last drift alarm was closed, with both CUSUMs."""
+    restart = standing(records, model).answered_at.get("drift", model.at)
+    since = [residual for residual in residuals(records, model) if residual.known_at > restart]
     sums = drift.cusum((residual.value for residual in since), model.rmsecv)
     return [(residual, *pair) for residual, pair in zip(since, sums, strict=True)]
 
@@ -146,11 +149,11 @@ def watch_domain(writer: Writer, model: Model, count: int) -> None:
         return
     trigger = triggers_of(records, model)["domain"]
     size, limit = trigger.window or 1, trigger.limit or 1
-    passed = [v.at for v in standing(records, model).validations if v.passed]
+    restart = standing(records, model).answered_at.get("domain", model.at)
     window: dict[Key, Prediction] = {}  # by spectrum, so that predicting one again counts once
     flagged: dict[Key, Key] = {}
     for prediction in records.ever_linking(model.key, Prediction, last=count + size - 1):
-        if passed and prediction.at < passed[-1]:
+        if prediction.at < restart:
             continue
         window[prediction.spectrum] = prediction
         if DOMAIN_FLAGS.intersection(prediction.flags):

@@ -227,7 +227,8 @@ def estimate(
     A model with a window averages each spectrum's `members`: by default its neighbours now.
     """
     for spectrum in spectra:
-        _check_fit(model, spectrum)
+        if error := misfit(model, spectrum):
+            raise error
     window = window_of(model)
     if members is None:
         members = _members(records, window, locked, spectra)
@@ -257,17 +258,19 @@ def _members(
     return find_members(records, window, spectra, locked.rules)
 
 
-def _check_fit(model: Model, spectrum: Spectrum) -> None:
+def misfit(model: Model, spectrum: Spectrum) -> InputError | None:
+    """Return the reason, other than its axis, why a model cannot take a spectrum."""
     if spectrum.withdrawn:
-        raise ConflictError(f"Spectrum {spectrum.id} was withdrawn: {spectrum.reason}")
+        return ConflictError(f"Spectrum {spectrum.id} was withdrawn: {spectrum.reason}")
     for name in ("axis_unit", "technique"):
         expected, found = getattr(model, name), getattr(spectrum, name)
         if expected and found and expected != found:
-            raise InputError(
+            return InputError(
                 f"The {name.replace('_', ' ')} of spectrum {spectrum.id} is {found}, but "
                 f"{model.label} was trained on {expected}. Nothing was stored. "
                 "Check the spectrum, or name another model."
             )
+    return None
 
 
 def outcome(model: Model, spectrum: Spectrum, results: Estimates, at: int) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from spectrail.chemometrics.merit import Merit
 from spectrail.errors import InputError
 from spectrail.kg.governance import Criteria, Protocol
 from spectrail.kg.records import spell_kind
-from spectrail.kg.units import unit_symbol
+from spectrail.kg.units import convert, unit_symbol
 from spectrail.workflows.analytes import find_analyte
 from spectrail.workflows.session import Session
 from spectrail.workflows.sets import check_name
@@ -114,3 +114,26 @@ def judge_figures(criteria: Criteria, figures: Merit, flagged: float) -> list[Ch
         for name, (value, low, high) in found.items()
         if (low, high) != (None, None)
     ]
+
+
+def loosened(earlier: Protocol, later: Protocol) -> list[str]:
+    """Return the criteria in which one protocol asks less than an earlier one."""
+
+    def demands(plan: Protocol) -> dict[str, float]:
+        """Each as an upper bound, in the earlier unit: a smaller number asks more."""
+        bounds = {}
+        for name, value in msgspec.to_builtins(plan.criteria).items():
+            if name == "range":
+                low, high = (convert(end, plan.unit, earlier.unit) for end in value)
+                bounds |= {"lowest reference": low, "highest reference": -high}
+            elif name == "slope":
+                bounds |= {"least slope": -value[0], "greatest slope": value[1]}
+            elif name in ("max_rmsep", "max_bias", "max_repeatability"):
+                bounds[name] = convert(value, plan.unit, earlier.unit, difference=True)
+            else:
+                bounds[name] = -value if name.startswith("min_") else value
+        return bounds
+
+    now = demands(later)
+    looser = [name for name, bound in demands(earlier).items() if now.get(name, math.inf) > bound]
+    return looser + ["claim"] * (later.claim != earlier.claim and earlier.claim != "sample")

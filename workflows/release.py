@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from spectrail.errors import InputError
-from spectrail.kg.facts import Analyte, Reference, Sample
+from spectrail.kg.facts import Analyte, Batch, Edge, Reference, Sample, children_of
 from spectrail.kg.gate import breaches
 from spectrail.kg.governance import Limit, ReleaseCheck, Specification
-from spectrail.kg.record import Key, id_of
+from spectrail.kg.record import Key, Record, id_of, kind_of
 from spectrail.kg.records import Records
 from spectrail.kg.shapes import built_in
 from spectrail.kg.terms import TYPE, Triple, literal, term
-from spectrail.kg.units import convert, convertible, unit_symbol
+from spectrail.kg.units import convert, convertible, find_unit, unit_symbol
 from spectrail.kg.writer import fresh_id
 from spectrail.workflows.analytes import as_reported
 from spectrail.workflows.gating import store_built_in
@@ -76,7 +76,7 @@ def release(workspace: Session, lot: str, *, specification: str) -> Release:
         records = writer.records
         bulk = [kind for kind in MATERIAL_KINDS if kind != Sample.kind]
         material, spec = records.resolve(lot, bulk), records.find(specification, Specification)
-        results = [r for r in records.linking(material.key, Reference) if r.basis == "measured"]
+        results = [r for r in _results_of(records, material) if r.basis == "measured"]
         required = {line.analyte.casefold() for line in spec.limits}
         results = [r for r in results if r.analyte.casefold() in required]
         violations = release_violations(records, material.key, spec, results, built_in("release"))
@@ -101,6 +101,13 @@ def release(workspace: Session, lot: str, *, specification: str) -> Release:
     )
 
 
+def _results_of(records: Records, material: Record) -> list[Reference]:
+    """A lot's samples are of the lot. A batch's are drawn while it is still being made."""
+    edges = [] if isinstance(material, Batch) else records.linking(children_of(material.key), Edge)
+    samples = [edge.child for edge in edges if kind_of(edge.child) == Sample.kind]
+    return [r for key in (material.key, *samples) for r in records.linking(key, Reference)]
+
+
 def release_violations(
     records: Records, material: Key, spec: Specification, results: list[Reference], shapes: str
 ) -> tuple[str, ...]:
@@ -123,6 +130,7 @@ def _attribute(
         ("st:reportedAs", "; ".join(map(as_reported, results))),
     ]
     yield node, TYPE, term("st:RequiredAttribute")
+    yield node, term("st:unitFamily"), f"<{find_unit(line.unit).family}>"
     for result in results:
         yield node, term("st:reference"), f"<{records.iri(result.key)}>"
         analyte = records.current(Analyte, result.analyte)

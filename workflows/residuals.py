@@ -7,7 +7,7 @@ from statistics import fmean
 
 from spectrail.kg.derived import Model, Prediction
 from spectrail.kg.facts import Analyte, Reference, Spectrum
-from spectrail.kg.record import Key, id_of
+from spectrail.kg.record import Key, id_of, make_key
 from spectrail.kg.records import Records
 from spectrail.workflows.analytes import assays_of, combine
 from spectrail.workflows.models import spectra_behind
@@ -19,7 +19,7 @@ class Residual:
 
     sample: str
     time: datetime  # of the spectrum, or else of the prediction
-    predicted_at: datetime
+    known_at: datetime  # when both its prediction and its reference were in
     predicted: float
     reference: float
     records: list[Key]  # the predictions and assays
@@ -34,7 +34,11 @@ def predictions_on(records: Records, sample: Key) -> list[tuple[Spectrum, Predic
     return [
         (spectrum, prediction)
         for spectrum in records.linking(sample, Spectrum)
-        for prediction in records.ever_linking(spectrum.key, Prediction)
+        # A corrected label leaves the scan, and so its predictions, as they were.
+        for revision in range(1, spectrum.revision + 1)
+        for prediction in records.ever_linking(
+            make_key(Spectrum.kind, spectrum.id, revision), Prediction
+        )
         if prediction.value is not None
     ]
 
@@ -43,7 +47,7 @@ def residuals(records: Records, model: Model) -> list[Residual]:
     """Return residuals in time order. Samples that trained the model are left out."""
     # References are few and predictions many, so the search starts from the references.
     referenced = {r.material: None for r in records.all(Reference) if r.analyte == model.analyte}
-    trained = set(spectra_behind(records, model))
+    trained = set(map(id_of, spectra_behind(records, model)))
     analyte = records.current(Analyte, model.analyte)
     scans: dict[Key, dict[Key, tuple[Spectrum, Prediction]]] = defaultdict(dict)
     for sample in referenced:
@@ -54,7 +58,7 @@ def residuals(records: Records, model: Model) -> list[Residual]:
     for sample, pairs in scans.items():
         assays = assays_of(records, sample, model.analyte)
         reference = combine(assays, model.unit, analyte.molar_mass if analyte else None)
-        siblings = (spectrum.key for spectrum in records.ever_linking(sample, Spectrum))
+        siblings = (spectrum.id for spectrum in records.ever_linking(sample, Spectrum))
         if reference is None or trained.intersection(siblings):
             continue
         predictions = [prediction for _, prediction in pairs.values()]
@@ -63,7 +67,7 @@ def residuals(records: Records, model: Model) -> list[Residual]:
             Residual(
                 id_of(sample),
                 min(spectrum.acquired_at or first for spectrum, _ in pairs.values()),
-                first,
+                max(first, min(assay.at for assay in assays)),
                 fmean(prediction.value or 0.0 for prediction in predictions),
                 reference.value,
                 [record.key for record in (*predictions, *assays)],

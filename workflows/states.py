@@ -1,10 +1,11 @@
 """Where a model version stands, and which version a name means."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from spectrail.errors import CheckFailedError
 from spectrail.kg.derived import Model
-from spectrail.kg.governance import Alarm, Transition, Validation
+from spectrail.kg.governance import Alarm, Event, Transition, Validation
 from spectrail.kg.records import Records
 
 OUT_OF_USE = ("suspended", "retired")
@@ -15,7 +16,8 @@ class Standing:
     state: str
     moves: list[Transition]
     validations: list[Validation]
-    open_alarms: list[Alarm]  # raised since the last passed validation
+    open_alarms: list[Alarm]
+    answered_at: dict[str, datetime]  # by rule, when its last alarm was closed
 
 
 def model_state(records: Records, model: Model) -> str:
@@ -26,9 +28,20 @@ def model_state(records: Records, model: Model) -> str:
 def standing(records: Records, model: Model) -> Standing:
     moves = records.ever_linking(model.key, Transition)
     validations = records.ever_linking(model.key, Validation)
-    cleared = max((v.at for v in validations if v.passed), default=model.at)
-    alarms = [alarm for alarm in records.ever_linking(model.key, Alarm) if alarm.at > cleared]
-    return Standing(moves[-1].to_state if moves else "draft", moves, validations, alarms)
+    answered = {key: validation.at for validation in validations for key in validation.answers}
+    alarms = records.ever_linking(model.key, Alarm)
+    return Standing(
+        moves[-1].to_state if moves else "draft",
+        moves,
+        validations,
+        [alarm for alarm in alarms if alarm.key not in answered and _stands(records, alarm)],
+        {alarm.rule: answered[alarm.key] for alarm in alarms if alarm.key in answered},
+    )
+
+
+def _stands(records: Records, alarm: Alarm) -> bool:
+    """An event that was recorded by mistake takes its alarm with it."""
+    return alarm.rule != "event" or not records.latest(alarm.causes[0], Event).withdrawn
 
 
 def find_model(records: Records, name: str) -> Model:

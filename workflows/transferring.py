@@ -30,11 +30,11 @@ from spectrail.workflows.models import (
     spectra_behind,
     store_parts,
 )
-from spectrail.workflows.monitoring import store_model
+from spectrail.workflows.monitoring import fire, store_model
 from spectrail.workflows.selection import Where, select_spectra
 from spectrail.workflows.session import Session
 from spectrail.workflows.sets import check_name
-from spectrail.workflows.states import find_model
+from spectrail.workflows.states import find_model, usable
 
 DEFAULT_STANDARDS = 10
 
@@ -69,6 +69,7 @@ def transfer(
     view = workspace.frozen()
     records = view.records
     parent, instrument = find_model(records, model), records.find(to, Instrument)
+    inherited = usable(records, parent).open_alarms
     if instrument.key in parent.instruments:
         raise InputError(f"{parent.label} is calibrated on {instrument.id} already. Name another.")
     if parent.focus:
@@ -105,6 +106,9 @@ def transfer(
             ),
         )
         record = store_model(writer, record)
+        for alarm in inherited:
+            message = f"It derives from {parent.label}, which is due: {alarm.message}"
+            fire(writer, record, "evidence", message, [alarm.key])
     return model_summary(workspace, record)
 
 

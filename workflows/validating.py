@@ -5,30 +5,37 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 
 import numpy as np
-from msgspec.structs import replace
 
 from spectrail.chemometrics.merit import Merit, validation_figures
 from spectrail.errors import CheckFailedError, InputError
-from spectrail.kg.derived import CalibrationSet, Model, Prediction
+from spectrail.kg.derived import CalibrationSet, Model
 from spectrail.kg.facts import Spectrum
 from spectrail.kg.governance import Protocol, Validation
 from spectrail.kg.groups import Groups
 from spectrail.kg.phrases import some
-from spectrail.kg.record import Key, id_of, split_key
+from spectrail.kg.record import id_of, split_key
 from spectrail.kg.records import Records
-from spectrail.kg.rows import SetGraph
 from spectrail.kg.units import convert, convertible
 from spectrail.kg.writer import fresh_id
 from spectrail.workflows.approvals import make, propose
 from spectrail.workflows.averaging import contributors, pin, window_of
-from spectrail.workflows.models import load_model, spectra_behind
+from spectrail.workflows.independence import dependence
+from spectrail.workflows.models import load_model
 from spectrail.workflows.monitoring import fire
 from spectrail.workflows.predicting import estimate, outcome
 from spectrail.workflows.protocols import Check, judge_figures
 from spectrail.workflows.results import Displayed
+from spectrail.workflows.revalidation import (
+    cautions,
+    earlier_uses,
+    refuse_moved_goalposts,
+    unanswered,
+)
 from spectrail.workflows.session import Session
-from spectrail.workflows.states import find_model, model_state
+from spectrail.workflows.states import find_model, model_state, standing
 from spectrail.workflows.training import Admitted, admit
+
+MIN_SAMPLES = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,10 +105,18 @@ def validate(
         data = data.averaged(
             records.as_of(report.seen), [window], load_model(workspace, record).rules
         )
-    _check_independent(records, record, data, plan.claim)
-    found = assess(workspace, record, plan, data)
-    found.notes.extend(_foreknowledge(records, record, plan, data))
-    passed = all(check.passed for check in found.checks)
+    _check_test_set(records, record, data, plan.claim)
+    uses = earlier_uses(records, record.analyte, data.spectra)
+    refuse_moved_goalposts(records, record, plan, uses)
+    found, now = assess(workspace, record, plan, data), standing(records, record)
+    found.notes.extend(cautions(records, now, record, plan, data.spectra))
+    passed, answered = all(check.passed for check in found.checks), []
+    for alarm in now.open_alarms if passed else ():
+        if why := unanswered(records, now, alarm, plan, data.spectra, uses):
+            found.notes.append(f"This alarm stays open, as {why}: {alarm.message}")
+        else:
+            found.notes.append(f"This closes the alarm: {alarm.message}")
+            answered.append(alarm.key)
     with workspace.writing() as writer:
         validation = Validation(
             id=fresh_id(),
@@ -111,7 +126,8 @@ def validate(
             gate=report.key,
             exclusion_reason=reason if report.rejected else None,
             passed=passed,
-            use=1 + _earlier_uses(writer.records, data),
+            answers=tuple(answered),
+            use=1 + len(earlier_uses(writer.records, record.analyte, data.spectra)),
             rmsep=found.figures.rmsep,
             bias=found.figures.bias,
             findings=writer.put_json(found),
@@ -123,7 +139,13 @@ def validate(
         if state == ("draft" if passed else "validated"):
             make(writer, record, propose(writer, record, "validated" if passed else "draft"))
         elif not passed and state != "draft":
-            fire(writer, record, "evidence", "A validation failed.", [validation.key])
+            fire(
+                writer,
+                record,
+                "evidence",
+                f"The validation {validation.id} failed.",
+                [validation.key],
+            )
     return validation_result(workspace, validation)
 
 
@@ -135,28 +157,17 @@ def _check_match(model: Model, other: Protocol | CalibrationSet) -> None:
         )
 
 
-def _check_independent(records: Records, model: Model, test: Admitted, claim: str) -> None:
-    """Refuse a test set that shares a sample, a spectrum or the claimed ancestor with training."""
-    trained = replace(test.set, spectra=tuple(spectra_behind(records, model)), references=())
-    graph = SetGraph(records, trained)
-    seen, unseen = Groups(graph, graph.rows), Groups(test.graph, test.rows)
-    for side, groups in (("training", seen), ("test", unseen)):
-        if lacking := groups.lacking(claim):
-            raise CheckFailedError(
-                f"The {side} rows {some(lacking)} have no {claim}, so independence cannot be "
-                "shown. Import their lineage, or record a protocol with another claim."
-            )
-    for kind in dict.fromkeys((claim, "sample")):
-        if shared := seen.all_names(kind) & unseen.all_names(kind):
-            raise CheckFailedError(
-                f"{test.set.label} is not independent of {model.label}: both have the {kind} "
-                f"{some(sorted(shared))}. Create a test set without them."
-            )
-    arrays = {row.spectrum.values for row in graph.rows}
-    if copies := [row.spectrum.id for row in test.rows if row.spectrum.values in arrays]:
+def _check_test_set(records: Records, model: Model, test: Admitted, claim: str) -> None:
+    if why := dependence(records, model, (spectrum.key for spectrum in test.spectra), claim):
+        raise CheckFailedError(f"{test.set.label} is not independent of {model.label}: {why}")
+    if (count := len({spectrum.sample for spectrum in test.spectra})) < MIN_SAMPLES:
         raise CheckFailedError(
-            f"{test.set.label} is not independent of {model.label}: its spectra {some(copies)} "
-            "are copies of training spectra. Create a test set without them."
+            f"{test.set.label} has {count} usable samples, and a validation needs {MIN_SAMPLES}."
+        )
+    if model.parent and model.instruments[0] not in {s.instrument for s in test.spectra}:
+        raise CheckFailedError(
+            f"{model.label} was transferred to {id_of(model.instruments[0])}, and "
+            f"{test.set.label} has no spectrum from it. Create a test set that has."
         )
     averaged = set(map(id_of, contributors(records, model.averaged)))
     neighbours = {s.id for members in test.windows.values() for row in members for s in row}
@@ -232,31 +243,6 @@ def _not_assessed(figures: Merit, plan: Protocol) -> Iterator[str]:
     if figures.interval_basis == "samples" and plan.claim != "sample":
         yield f"Variation between groups: with {figures.groups}, the intervals rest on samples."
     yield "Robustness to deliberate changes: only the errors by group and instrument are given."
-
-
-def _foreknowledge(records: Records, model: Model, plan: Protocol, data: Admitted) -> list[str]:
-    earlier = sum(
-        any(
-            prediction.model == model.key and prediction.at < plan.at
-            for prediction in records.ever_linking(row.spectrum.key, Prediction)
-        )
-        for row in data.rows
-    )
-    note = f"{earlier} test spectra were predicted by this model before the protocol was recorded."
-    return [note] if earlier else []
-
-
-def _earlier_uses(records: Records, data: Admitted) -> int:
-    """Count by sample, so that a new name or version of the set does not reset the count."""
-    samples = {row.spectrum.sample for row in data.rows}
-    overlaps: dict[Key, bool] = {}
-    earlier = [validation.set for validation in records.every(Validation)]
-    for key in dict.fromkeys(earlier):
-        test_set = records.get(key, CalibrationSet)
-        overlaps[key] = test_set.analyte == data.set.analyte and any(
-            records.get(spectrum, Spectrum).sample in samples for spectrum in test_set.spectra
-        )
-    return sum(overlaps[key] for key in earlier)
 
 
 def validation_result(workspace: Session, validation: Validation) -> ValidationResult:

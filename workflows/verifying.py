@@ -9,7 +9,7 @@ import msgspec
 from spectrail.errors import InputError, IntegrityError, NotFoundError, StorageError
 from spectrail.kg.derived import Model
 from spectrail.kg.governance import Transition
-from spectrail.kg.ledger import Entry
+from spectrail.kg.ledger import END, Entry
 from spectrail.kg.record import Record
 from spectrail.kg.records import Records, decode
 from spectrail.kg.signatures import is_signed
@@ -73,7 +73,13 @@ class _Audit:
             expected = entry.seq + 1
             if entry.seq % _ENTRIES_A_TICK == 0:
                 self._workspace.progress("Verifying", entry.seq, upto)
-        if sound and self._links != sum(map(hash, ledger.link_rows(upto))):
+        last = 0
+        for link in ledger.link_rows(END):
+            self._links -= hash(link) * (link[2] <= upto)
+            last = max(last, link[2])
+        if last > ledger.head().seq:
+            yield f"Entry {last} is missing from the end: other tables still speak of it."
+        elif sound and self._links:
             yield "The ledger's table of links does not match its entries."
         yield from (f"The database reports: {fault}" for fault in ledger.faults())
         if sound and not self._workspace.index.matches(self._records):

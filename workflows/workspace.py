@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Self
@@ -106,10 +107,11 @@ class Workspace(Session):
         return cls.open(directory)
 
     @staticmethod
-    def verify_crate(file: PathLike, *, head: str | None = None) -> flows.verifying.Verification:
+    def verify_crate(file: PathLike) -> flows.verifying.Verification:
         """Verify an exported crate. It needs no workspace."""
         with flows.crates.open_crate(file) as (session, _):
-            return flows.verifying.verify(session, head=head)
+            # A crate is part of a chain, and has no head.
+            return replace(flows.verifying.verify(session), head="")
 
     @staticmethod
     def replay_crate(file: PathLike, id: str | None = None) -> flows.replaying.Replay:

@@ -35,6 +35,8 @@ def _print_change(change: Change) -> None:
     if change.models:
         models = ", ".join(map(relative, change.models))
         say(f"It touched {models}; `spectrail impact` lists what they predicted.")
+    if change.releases:
+        say(f"Run the release check again: {', '.join(relative(change.releases))} rests on it.")
 
 
 @click.command()
@@ -97,7 +99,7 @@ def print_verification(result: Verification) -> None:
     )
     say(f"Intact: {counts}." if result.ok else "NOT intact:")
     say(*(f"  {problem}" for problem in result.problems))
-    if result.ok:
+    if result.ok and result.head:
         say(f"Head: {result.head}")
 
 
@@ -110,8 +112,10 @@ def verify(crate: Path | None, head: str | None) -> Verification:
     from spectrail.workflows.verifying import failed_verification
     from spectrail.workflows.workspace import Workspace
 
+    if crate and head:
+        raise InputError("A head belongs to a workspace. Leave out --head for a crate.")
     try:
-        return Workspace.verify_crate(crate, head=head) if crate else workspace().verify(head=head)
+        return Workspace.verify_crate(crate) if crate else workspace().verify(head=head)
     except IntegrityError as error:
         return failed_verification(error)
 

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -21,6 +23,21 @@ def approved(planned):
     planned.validate("glucose", protocol="p", set="test")
     planned.as_user("qa").approve("glucose", password=PASSWORD)
     return planned
+
+
+@pytest.fixture
+def fresh_set(trained, table):
+    """Measure a new batch, and return the name of its set."""
+    numbers = itertools.count(10)
+
+    def fresh_set(instrument="probe"):
+        name = f"N{(number := next(numbers))}"
+        labels = {"batch": name, "instrument": instrument}
+        rows = [{"id": f"{name}-{n}", **labels, "glucose [g/L]": 1.5 + n} for n in range(4)]
+        trained.import_spectra(table(rows, seed=number), technique="raman")
+        return trained.create_set(name, analyte="glucose", where=f"batch={name}").name
+
+    return fresh_set
 
 
 def test_the_demo_tells_the_story(story):
@@ -178,7 +195,7 @@ def test_monitoring_finds_a_bias_and_rarely_cries_wolf():
     assert first_alarm(np.array([0, 500.0, 0, 0])) is None
 
 
-def test_drift_marks_later_cards_until_a_validation_passes(approved, toy, write):
+def test_drift_marks_later_cards_until_new_samples_pass(approved, toy, write, fresh_set):
     def predict(id):
         return approved.predict("glucose", toy.scan(3, len(id)), axis=toy.axis, id=id)
 
@@ -193,8 +210,81 @@ def test_drift_marks_later_cards_until_a_validation_passes(approved, toy, write)
     approved.suspend("glucose", reason="Drift")
     with pytest.raises(CheckFailedError, match="due for revalidation"):
         approved.as_user("qa").approve("glucose", password=PASSWORD)
-    approved.validate("glucose", protocol="p", set="test")
+    again = approved.validate("glucose", protocol="p", set="test")
+    assert "stays open, as the model was validated on some of these samples" in again.notes[-1]
+    assert approved.monitor("glucose").revalidation_due
+    assert (
+        "closes the alarm" in approved.validate("glucose", protocol="p", set=fresh_set()).notes[-1]
+    )
+    assert approved.monitor("glucose").alarms == approved.monitor("glucose").residuals == []
+
+
+def test_only_later_spectra_and_the_signed_criteria_answer_an_event(approved, fresh_set):
+    before = fresh_set()
+    approved.record_event("probe_swap", instrument="probe")
+    approved.create_protocol("lax", analyte="glucose", unit="g/L", max_rmsep=9)
+    for protocol, rows, words in [
+        ("p", before, "taken before it began"),
+        ("lax", fresh_set(), "criteria are looser"),
+        ("p", fresh_set("spare"), "no test spectrum is from probe"),
+        ("p", fresh_set(), "closes the alarm"),
+    ]:
+        assert approved.monitor("glucose").revalidation_due
+        assert words in approved.validate("glucose", protocol=protocol, set=rows).notes[-1]
     assert not approved.monitor("glucose").revalidation_due
+
+
+def test_a_mistaken_event_takes_its_alarm_with_it(trained):
+    with pytest.raises(InputError, match="Did you mean probe_swap"):
+        trained.record_event("probe_swop")
+    trained.withdraw(trained.record_event("probe_swap").iri, reason="Another reactor")
+    assert not trained.monitor("glucose").revalidation_due
+
+
+def test_criteria_cannot_be_loosened_after_a_failure(planned, fresh_set):
+    planned.create_protocol("tight", analyte="glucose", unit="mg/L", max_rmsep=0.001)
+    assert not planned.validate("glucose", protocol="tight", set="test").passed
+    planned.train("copy", set="cal", preprocess="none", components=1)
+    for name in ("glucose", "copy"):
+        with pytest.raises(CheckFailedError, match="looser .max_rmsep"):
+            planned.validate(name, protocol="p", set="test")
+    assert "failed before" in planned.validate("glucose", protocol="p", set=fresh_set()).notes[0]
+
+
+def test_a_corrected_label_undoes_independence(approved):
+    approved.correct("B1-0", sample="B5-0", reason="Wrong vial")
+    assert "no longer independent" in approved.monitor("glucose").alarms[-1].message
+    assert len(approved.impact("B5").models) == 1
+    with pytest.raises(CheckFailedError, match="both have the batch B5"):
+        approved.validate("glucose", protocol="p", set="test")
+
+
+def test_residuals_survive_a_validation_and_a_corrected_label(approved, toy, write):
+    for id in "abc":
+        approved.predict("glucose", toy.scan(3), axis=toy.axis, id=id)
+    approved.validate("glucose", protocol="p", set="test")
+    approved.correct("a", time="2026-01-01 10:00", reason="Clock")
+    approved.import_references(write("r.csv", "sample,glucose [g/L]\na,9\nb,9\nc,9\n"))
+    report = approved.monitor("glucose")
+    assert (len(report.residuals), report.revalidation_due) == (3, True)
+
+
+def test_a_transfer_inherits_alarms_authors_and_retirement(planned, toy, fresh_set):
+    for n in range(5):
+        scan = 1.1 * toy.scan(1.1 + n, 50 + n)
+        planned.import_spectra(
+            scan, axis=toy.axis, axis_unit="cm-1", sample=f"B1-{n}", instrument="new"
+        )
+    planned.correct("B2-0:glucose", value=2, reason="Typo")
+    assert planned.as_user("other").transfer("moved", model="glucose", to="new").revalidation_due
+    with pytest.raises(CheckFailedError, match="no spectrum from it"):
+        planned.validate("moved", protocol="p", set="test")
+    planned.add_user("analyst", role="approver", password=PASSWORD)
+    with pytest.raises(CheckFailedError, match="analyst is its author"):
+        planned.approve("moved", password=PASSWORD)
+    planned.retire("glucose", reason="Done")
+    with pytest.raises(CheckFailedError, match="retired"):
+        planned.transfer("again", model="glucose", to="new")
 
 
 def test_training_rows_are_not_monitored(trained):
@@ -232,6 +322,7 @@ def test_events_concern_their_own_instrument(trained, toy):
         (["1,%"], "no number that converts"),
         (["<LOQ,ng/mg"], "no number that converts"),
         (["60,ng/mg", "120,ng/mg"], "several results"),
+        (["-5,ng/mg"], "cannot be negative"),
         ([], "no measured result"),
     ],
 )
@@ -251,3 +342,12 @@ def test_a_lower_limit_and_a_malformed_one(lab, write):
     assert "below the limit of 98" in lab.release("L1", specification="spec").violations[0]
     with pytest.raises(InputError, match="LOW:HIGH"):
         lab.create_specification("spec", ["monomer>98"])
+
+
+def test_a_lots_samples_count_and_a_correction_names_the_check(lab, write):
+    lab.import_lineage(write("l.csv", "id,kind,parent\nL1,lot,\nS1,sample,L1\n"))
+    lab.import_references(write("r.csv", "sample,hcp [ng/mg]\nS1,500\n"))
+    lab.create_specification("spec", ["hcp=:100 ng/mg"])
+    check = lab.release("L1", specification="spec")
+    assert "500 ng/mg, above" in check.violations[0]
+    assert lab.correct("S1:hcp", value=50, reason="Typo").releases == [check.iri]

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import zipfile
 
@@ -75,6 +76,7 @@ def test_one_changed_byte_anywhere_is_found_and_placed(trained):
         ("UPDATE entries SET id = 'other' WHERE seq = 20", "Entry 20 "),
         ("UPDATE entries SET kind = 'lot' WHERE kind = 'batch'", "not its own"),
         ("UPDATE entries SET hash = x'00' WHERE seq = 20", "Entry 20 "),
+        ("DELETE FROM entries WHERE kind = 'set' AND id = 'test'", "missing from the end"),
         ("DELETE FROM blobs WHERE rowid = 3", "is missing"),
         ("DELETE FROM links WHERE kind = 'reference' AND seq % 7 = 0", "table of links"),
         ("UPDATE entries SET body = body || ' ' WHERE seq = 1", "entry 1 "),
@@ -156,6 +158,12 @@ def test_a_crate_verifies_and_replays_without_the_workspace(campaign, story, tmp
             for other, data in files.items():
                 changed.writestr(other, flipped(data, 99) if other == name else data)
         assert name in cli("verify", tmp_path / "changed.zip", status=1)["problems"][0]
+    graph = files["graph.ttl"].replace(repr(story.card.estimate.value).encode(), b"99")
+    old, new = (hashlib.sha256(data).hexdigest().encode() for data in (files["graph.ttl"], graph))
+    with zipfile.ZipFile(tmp_path / "changed.zip", "w") as changed:
+        for name, data in (files | {"graph.ttl": graph}).items():
+            changed.writestr(name, data.replace(old, new))
+    assert "what no entry does" in cli("verify", tmp_path / "changed.zip", status=1)["problems"][0]
 
 
 def test_tables_graph_and_coefficients(trained, toy, tmp_path):

@@ -1,0 +1,65 @@
+"""Whether test rows are independent of a model's training rows, as lineage now stands."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from spectrail.kg.derived import CalibrationSet, GateReport, Model
+from spectrail.kg.facts import Spectrum
+from spectrail.kg.governance import Protocol
+from spectrail.kg.groups import Groups
+from spectrail.kg.phrases import some
+from spectrail.kg.record import Key
+from spectrail.kg.records import Records
+from spectrail.kg.rows import SetGraph
+from spectrail.kg.writer import Writer
+from spectrail.workflows.models import spectra_behind
+from spectrail.workflows.monitoring import fire
+from spectrail.workflows.states import standing
+
+
+def dependence(records: Records, model: Model, test: Iterable[Key], claim: str) -> str | None:
+    """Say why these spectra cannot test the model at the claimed level, if they cannot."""
+    seen, unseen = (
+        _groups(records, model, keys) for keys in (spectra_behind(records, model), test)
+    )
+    for side, groups in (("training", seen), ("test", unseen)):
+        if lacking := groups.lacking(claim):
+            return (
+                f"the {side} rows {some(lacking)} have no {claim}. Import their lineage, or record "
+                "a protocol with another claim."
+            )
+    for kind in dict.fromkeys((claim, "sample")):
+        if shared := seen.all_names(kind) & unseen.all_names(kind):
+            return f"both have the {kind} {some(sorted(shared))}. Create a test set without them."
+    arrays = {row.spectrum.values for row in seen.rows}
+    if copies := [row.spectrum.id for row in unseen.rows if row.spectrum.values in arrays]:
+        return (
+            f"its spectra {some(copies)} are copies of training spectra. "
+            "Create a test set without them."
+        )
+    return None
+
+
+def _groups(records: Records, model: Model, spectra: Iterable[Key]) -> Groups:
+    # A corrected label says where the very same scan really came from.
+    latest = tuple(records.latest(key, Spectrum).key for key in spectra)
+    rows = replace(records.get(model.set, CalibrationSet), spectra=latest, references=())
+    graph = SetGraph(records, rows)
+    return Groups(graph, graph.rows)
+
+
+def recheck_validations(writer: Writer) -> None:
+    """After a change of lineage, raise an alarm for each validation that it has undone."""
+    records = writer.records
+    for model in records.every(Model):
+        now = standing(records, model)
+        passed = [validation for validation in now.validations if validation.passed]
+        if not passed or now.state == "retired":
+            continue
+        rejected = set(records.get(passed[-1].gate, GateReport).rejected)
+        spectra = records.get(passed[-1].set, CalibrationSet).spectra
+        claim = records.get(passed[-1].protocol, Protocol).claim
+        if why := dependence(records, model, (k for k in spectra if k not in rejected), claim):
+            message = f"Its test set is no longer independent: {why}"
+            fire(writer, model, "evidence", message, [passed[-1].set])

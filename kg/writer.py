@@ -6,7 +6,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from functools import cache
 
 import msgspec
@@ -52,7 +51,7 @@ class Writer:
     def __init__(self, records: Records, user: str) -> None:
         self.records = Records(records.ledger, records.origin)
         self.user = user
-        self.now = datetime.now(UTC)
+        self.now = records.ledger.database.now()
         self.added: Counter[str] = Counter()
         self._ledger = records.ledger
         self._head = self._ledger.head()

@@ -121,7 +121,7 @@ def loosened(earlier: Protocol, later: Protocol) -> list[str]:
 
     def demands(plan: Protocol) -> dict[str, float]:
         """Each as an upper bound, in the earlier unit: a smaller number asks more."""
-        bounds = {}
+        bounds: dict[str, float] = {}
         for name, value in msgspec.to_builtins(plan.criteria).items():
             if name == "range":
                 low, high = (convert(end, plan.unit, earlier.unit) for end in value)

@@ -66,7 +66,8 @@ def unanswered(
     troubled = [spectrum for failure in failures for spectrum in _tested(records, failure)]
     troubled += (records.latest(c.spectrum, Spectrum) for c in causes if isinstance(c, Prediction))
     events = [cause for cause in causes if isinstance(cause, Event)]
-    instruments = {record.instrument for record in (*troubled, *events) if record.instrument}
+    named = [*(spectrum.instrument for spectrum in troubled), *(e.instrument for e in events)]
+    instruments = set(filter(None, named))
     if missing := instruments - {spectrum.instrument for spectrum in spectra}:
         return f"no test spectrum is from {some(sorted(map(id_of, missing)))}"
     if alarm.rule == "evidence":

@@ -270,6 +270,8 @@ def _settings(given: dict[str, Any]) -> Settings:
     known = [setting.name for setting in fields(Settings)]
     if unknown := sorted(given.keys() - known):
         raise InputError(f"Training has no setting {unknown[0]!r}. {suggest(unknown[0], known)}")
+    if isinstance(steps := given.get("preprocess"), list | tuple):
+        given = {**given, "preprocess": ", ".join(map(str, steps))}
     return Settings(**{key: value for key, value in given.items() if value is not None})
 
 

@@ -21,6 +21,7 @@ from spectrail.api.commands import (
     process,
     records,
     report,
+    stability,
     start,
 )
 from spectrail.errors import CheckFailedError, InputError, SpectrailError, StorageError
@@ -49,6 +50,7 @@ for subject in (
     live,
     process,
     laboratory,
+    stability,
     access,
 ):
     for command in subject.COMMANDS:

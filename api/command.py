@@ -127,6 +127,13 @@ def workspace() -> Workspace:
     return opened.as_of(setting("as_of")) if setting("as_of") else opened
 
 
+def workspace_if_any() -> Workspace | None:
+    """Open the workspace that is named, or the current folder if it is one."""
+    from spectrail.workflows.session import is_workspace
+
+    return workspace() if workspace_folder() != "." or is_workspace(Path()) else None
+
+
 def prints(
     render: Callable[[Any], None], passed: Callable[[Any], bool] = lambda result: True
 ) -> Callable[[Callable[..., object]], Any]:

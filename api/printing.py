@@ -286,17 +286,7 @@ def print_monitor(report: MonitorReport) -> None:
 
 def print_impact(impact: Impact) -> None:
     say(f"What {', '.join(relative(impact.of))} touched:")
-    names = [
-        "materials",
-        "spectra",
-        "references",
-        "sets",
-        "models",
-        "validations",
-        "predictions",
-        "others",
-    ]
-    lists = {name: getattr(impact, name) for name in names}
+    lists = impact.lists
     always = ("sets", "models", "predictions")
     rows = [
         (name, len(iris), relative(iris[:4]))

@@ -54,6 +54,10 @@ class Impact:
     others: list[str]
     shifts: list[Shift] | None = None  # largest first
 
+    @property
+    def lists(self) -> dict[str, list[str]]:
+        return {name: getattr(self, name) for name in (*_LISTS.values(), "others")}
+
 
 _LISTS = dict.fromkeys(MATERIAL_KINDS, "materials") | {
     "spectrum": "spectra",

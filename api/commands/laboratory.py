@@ -1,8 +1,7 @@
-"""Commands: chromatograms, glycans and stability: where reference values come from."""
+"""Commands for chromatograms and glycans, where reference values come from."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,10 +15,10 @@ from spectrail.api.command import (
     prints,
     reason_option,
     relative,
-    setting,
     span,
     where_option,
     workspace,
+    workspace_if_any,
 )
 from spectrail.api.commands.data import spectra_options, table_options
 from spectrail.api.terminal import pairs, say, shown, table
@@ -31,8 +30,6 @@ if TYPE_CHECKING:
     from spectrail.workflows.laboratory.integrating import Integrated, ReportedPeak
     from spectrail.workflows.laboratory.quantifying import CurveReport, Quantified
     from spectrail.workflows.laboratory.reintegrating import Reintegration
-    from spectrail.workflows.laboratory.stability import ArrheniusReport, ShelfLifeReport
-    from spectrail.workflows.workspace import Workspace
 
 Decorator = Callable[[Any], Any]
 
@@ -62,7 +59,7 @@ _settings: Decorator = options(
         "--shoulders/--no-shoulders", default=None, help="Split shoulders, or only flag them."
     ),
 )
-_table: Decorator = options(
+number_table_options: Decorator = options(
     table_options,
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
 )
@@ -76,25 +73,9 @@ _changes: Decorator = options(
         "--min-percent", default=0.1, show_default=True, help="Of the run's largest peak."
     ),
 )
-_study: Decorator = options(
-    click.argument("file", type=FILE),
-    click.option("--lower", type=float, metavar="LIMIT", help="The least acceptable value."),
-    click.option("--upper", type=float, metavar="LIMIT", help="The greatest acceptable value."),
-    click.option("--confidence", default=0.95, show_default=True, help="Of the bound on the mean."),
-    where_option,
-    _table,
-)
 
 
-def _workspace_if_any() -> Workspace | None:
-    """Open the workspace that is named, or the current folder if it is one."""
-    from spectrail.workflows.session import LEDGER_FILE
-
-    named = setting("workspace") or os.environ.get("SPECTRAIL_WORKSPACE")
-    return workspace() if named or Path(LEDGER_FILE).is_file() else None
-
-
-def _recorded(iri: str | None) -> None:
+def say_recorded(iri: str | None) -> None:
     say(f"Recorded as {relative(iri)}." if iri else "Not recorded, as there is no workspace.")
 
 
@@ -115,7 +96,7 @@ def _print_integrated(result: Integrated) -> None:
         if run.total_area:
             _print_peaks([peak for peak in result.peaks if peak.chromatogram == run.id])
         say(*(f"{window.name}: {shown(window.area_percent)} %" for window in run.windows))
-        _recorded(run.table)
+        say_recorded(run.table)
     say(*result.notes)
 
 
@@ -137,7 +118,7 @@ def integrate(files: tuple[Path, ...], **choice: Any) -> Integrated:
     """
     from spectrail.workflows.laboratory import integrating
 
-    return integrating.integrate(_workspace_if_any(), list(files) or None, **choice)
+    return integrating.integrate(workspace_if_any(), list(files) or None, **choice)
 
 
 @click.group("integration-method")
@@ -250,7 +231,7 @@ def _print_new_peaks(result: NewPeaks) -> None:
         for d in result.differences
     ]:
         table(("Status", "Time", "Mass", "Size", "In the reference", "Fold"), rows)
-    _recorded(result.iri)
+    say_recorded(result.iri)
 
 
 @click.command("new-peaks")
@@ -265,7 +246,7 @@ def new_peaks(run: str, reference: str, **choice: Any) -> NewPeaks:
     """Compare two chromatograms, as files or by id. Exits with 1 if a peak is new or increased."""
     from spectrail.workflows.laboratory import comparing
 
-    opened = _workspace_if_any()
+    opened = workspace_if_any()
     ours, theirs = (x if opened and not Path(x).is_file() else Path(x) for x in (run, reference))
     return comparing.new_peaks(opened, ours, theirs, **choice)
 
@@ -276,13 +257,13 @@ def new_peaks(run: str, reference: str, **choice: Any) -> NewPeaks:
 @click.option("--time-tolerance", default=0.5, show_default=True, help="In minutes.")
 @click.option("--ppm", default=10.0, show_default=True, help="The tolerance of the mass.")
 @_changes
-@_table
+@number_table_options
 @prints(_print_new_peaks, passed=lambda result: not result.new)
 def new_features(run: Path, reference: Path, **choice: Any) -> NewPeaks:
     """Compare two LC-MS tables of mass, time and intensity. Exits with 1 if any is new."""
     from spectrail.workflows.laboratory import comparing
 
-    return comparing.new_features(_workspace_if_any(), run, reference, **choice)
+    return comparing.new_features(workspace_if_any(), run, reference, **choice)
 
 
 @click.group()
@@ -293,32 +274,32 @@ def glycans() -> None:
 def _print_glycans(results: list[GlycanResult]) -> None:
     headers = ["Sample", *(f"{analyte} (% w/w)" for analyte in results[0].values)]
     table(headers, [(result.sample, *result.values.values()) for result in results])
-    say("Recorded as reference values.") if results[0].iri else _recorded(None)
+    say("Recorded as reference values.") if results[0].iri else say_recorded(None)
 
 
 @glycans.command()
 @click.argument("file", type=FILE)
-@_table
+@number_table_options
 @_replace
 @prints(_print_glycans)
 def rate(file: Path, **choice: Any) -> object:
     """The global rate, from the columns sample, sequence mass and intact mass."""
     from spectrail.workflows.laboratory.glycans import glycosylation
 
-    return glycosylation(_workspace_if_any(), file, **choice)
+    return glycosylation(workspace_if_any(), file, **choice)
 
 
 @glycans.command()
 @click.argument("file", type=FILE)
 @click.option("--molar", is_flag=True, help="The shares count molecules, not mass.")
-@_table
+@number_table_options
 @_replace
 @prints(_print_glycans)
 def composition(file: Path, **choice: Any) -> object:
     """Monosaccharide mass fractions, from the columns sample, glycan and percent."""
     from spectrail.workflows.laboratory.glycans import monosaccharides
 
-    return monosaccharides(_workspace_if_any(), file, **choice)
+    return monosaccharides(workspace_if_any(), file, **choice)
 
 
 def _print_example(story: GlycanExample) -> None:
@@ -341,76 +322,7 @@ def example(directory: Path) -> GlycanExample:
     return glycan_example(directory)
 
 
-def _months(months: float | None) -> str:
-    return "not reached" if months is None else f"{months:.3f} months"
-
-
-def _print_shelf_life(report: ShelfLifeReport) -> None:
-    say(f"Shelf life: {_months(report.months)}, with {report.model}.")
-    pairs(p_of_equal_slopes=report.slopes_p, p_of_equal_intercepts=report.intercepts_p)
-    lines = [("ICH Q1E", line) for line in report.batches]
-    if shared := report.hierarchical:
-        lines += (("hierarchical", line) for line in (*shared.lots, shared.new_lot))
-    rows = [(model, line.batch, line.intercept, line.slope, line.months) for model, line in lines]
-    table(("Model", "Batch", "Intercept", "Slope a month", "Months"), rows)
-    for odd in report.out_of_trend:
-        what = "its slope" if odd.month is None else f"month {odd.month:g}"
-        say(
-            f"Out of trend: {odd.batch}, {what}, is {shown(odd.value)}; "
-            f"{shown(odd.expected)} was expected."
-        )
-    say(*report.notes)
-    _recorded(report.iri)
-
-
-@click.command("shelf-life")
-@_study
-@prints(_print_shelf_life)
-def shelf_life(file: Path, **choice: Any) -> ShelfLifeReport:
-    """Estimate a shelf life by ICH Q1E, from the columns batch, month and value.
-
-    Example: spectrail shelf-life potency.csv --lower 95
-    """
-    from spectrail.workflows.laboratory import stability
-
-    return stability.shelf_life(_workspace_if_any(), file, **choice)
-
-
-def _print_arrhenius(report: ArrheniusReport) -> None:
-    say(
-        f"At {report.storage:g} °C: {_months(report.months)} by the confidence bound, and "
-        f"{_months(report.expected_months)} by the mean.",
-        f"Activation energy: {shown(report.activation_energy)} ± "
-        f"{shown(report.activation_energy_se)} kJ/mol.",
-    )
-    table(
-        ("°C", "Observed rate", "Fitted rate"),
-        [(r.temperature, r.observed, r.fitted) for r in report.rates],
-    )
-    say(*report.notes)
-    _recorded(report.iri)
-
-
-@click.command()
-@_study
-@click.option(
-    "--storage", type=float, required=True, metavar="CELSIUS", help="The temperature of storage."
-)
-@click.option(
-    "--order", type=click.IntRange(0, 1), default=0, help="Of the reaction: 0, the default, or 1."
-)
-@prints(_print_arrhenius)
-def arrhenius(file: Path, **choice: Any) -> ArrheniusReport:
-    """Extrapolate accelerated results, from the columns temperature, month and value.
-
-    Example: spectrail arrhenius stress.csv --storage 5 --lower 95
-    """
-    from spectrail.workflows.laboratory import stability
-
-    return stability.arrhenius(_workspace_if_any(), file, **choice)
-
-
 COMMANDS = (
     *(integrate, integration_method, reintegrate, curve, quantify),
-    *(new_peaks, new_features, glycans, shelf_life, arrhenius),
+    *(new_peaks, new_features, glycans),
 )

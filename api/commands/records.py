@@ -17,7 +17,7 @@ from spectrail.api.command import (
     relative,
     where_option,
     workspace,
-    workspace_folder,
+    workspace_if_any,
 )
 from spectrail.api.printing import (
     print_card,
@@ -174,10 +174,9 @@ def _print_consistency(result: Consistency) -> None:
 def check() -> Consistency:
     """Run the HermiT reasoner over the ontology and the workspace. It needs Java."""
     from spectrail.workflows.querying import consistency
-    from spectrail.workflows.session import is_workspace
 
-    nowhere = workspace_folder() == "." and not is_workspace(Path())
-    return consistency() if nowhere else workspace().check_ontology()
+    opened = workspace_if_any()
+    return opened.check_ontology() if opened else consistency()
 
 
 COMMANDS = (show, list_, query, queries, ontology)

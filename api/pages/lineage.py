@@ -33,17 +33,6 @@ NAVIGATION = [("Lineage", "/app/lineage"), ("Impact", "/app/impact")]
 
 OWN_ROWS = 10
 
-_LISTS = (
-    "materials",
-    "spectra",
-    "references",
-    "sets",
-    "models",
-    "validations",
-    "predictions",
-    "others",
-)
-
 
 def _which(action: str, workspace: Session, id: str | None) -> Form:
     shown = label_of(id.removeprefix(workspace.base)) if id else None
@@ -165,7 +154,7 @@ def impact(request: Request, workspace: Reader, id: str | None = None) -> Respon
 @router.get("/app/impact.csv")
 def impact_list(workspace: Reader, id: str) -> Response:
     found = workspace.impact(id)
-    keys = (iri.removeprefix(workspace.base) for name in _LISTS for iri in getattr(found, name))
+    keys = (iri.removeprefix(workspace.base) for iris in found.lists.values() for iri in iris)
     rows = [(kind_of(key), name_of(key), workspace.base + key) for key in keys]
     return attachment("impact.csv", csv_text([("kind", "id", "iri"), *rows]), "text/csv")
 

@@ -116,6 +116,7 @@ def calibrate(
         leaky = _random_error(study, chosen.members, stretch(tick, 0.8, 1))
         curve = _error_by_components(study, chosen.members[0], every_row)
         fitted = model.predictor.predict(study.X)
+        study.refuse_overflow([*fitted, leaky, *curve])
 
     tested, errors = folds.rows, validated.predicted - study.y[folds.rows]
     figures = figures_of_merit(validated.predicted, study.y[tested])

@@ -9,7 +9,9 @@ import numpy as np
 
 from spectrail.chemometrics.arrays import Array
 from spectrail.chemometrics.axes import Grid
-from spectrail.chemometrics.steps import Crop, Resample, Step
+from spectrail.chemometrics.steps import Augment, Crop, Resample, Step
+from spectrail.chemometrics.steps.regions import MAX_UPSAMPLING
+from spectrail.errors import LimitError
 
 PLAIN_WINDOW = 15
 
@@ -22,6 +24,9 @@ class Recipe:
     @classmethod
     def bind(cls, steps: Sequence[Step], grid: Grid) -> "Recipe":
         """Give each step its axis, and resample before the first that needs even spacing."""
+        # Each step has its own limit, but in a row their growth multiplies.
+        if sum(isinstance(step, Augment) for step in steps) > 1:
+            raise LimitError("A recipe may augment once. Give that step all the copies.")
         bound: list[Step] = []
         current = grid
         for step in steps:
@@ -30,6 +35,11 @@ class Recipe:
                 bound.append(unbound.but(axis=current))
                 bound[-1].prepare()
                 current = bound[-1].output_grid_
+                if len(current) > MAX_UPSAMPLING * len(grid) + len(current.regions):
+                    raise LimitError(
+                        f"Up to {unbound}, the steps make the axis over {MAX_UPSAMPLING} times "
+                        "finer. Resample once, with a longer step."
+                    )
         return cls(grid, tuple(bound))
 
     @classmethod

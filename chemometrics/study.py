@@ -27,6 +27,7 @@ from spectrail.errors import InputError
 
 LEAST_GROUPS = 3
 LARGEST_VALUE = 1e60
+LARGEST_RESULT = 1e100
 SCHEMES = ("groups", "leave_one_group_out", "venetian", "forward", "kennard_stone")
 
 
@@ -196,7 +197,18 @@ class Study:
             reuse = runs_together(self.model, self.recipe)
             inner = inner_folds(outer, self.groups, self.instruments, reuse)
         nest = Nest(outer, inner)
-        if not self.settings.search:
-            return tune(self.X, self.y, self.groups, self.recipe, self.model, nest, tick)
-        recipes = candidate_recipes(self.recipe)
-        return search(self.X, self.y, self.groups, recipes, self.model, nest, tick)
+        if self.settings.search:
+            recipes = candidate_recipes(self.recipe)
+            chosen = search(self.X, self.y, self.groups, recipes, self.model, nest, tick)
+        else:
+            chosen = tune(self.X, self.y, self.groups, self.recipe, self.model, nest, tick)
+        self.refuse_overflow(chosen.predicted)
+        return chosen
+
+    def refuse_overflow(self, results: ArrayLike) -> None:
+        """Refuse results whose squares, and so whose figures, would not be numbers."""
+        if not (np.abs(results) < LARGEST_RESULT).all():
+            raise InputError(
+                f"The method {self.model} overflows after the steps {self.recipe}. "
+                "Give less extreme parameters, or leave them out."
+            )

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response, UploadFile
+from pydantic import FiniteFloat
 
 from spectrail.api.bodies import Body, Reasoned
 from spectrail.api.guard import Admin, Analyst, Reader, Viewer
@@ -30,8 +31,8 @@ class CorrectionRequest(WithdrawalRequest):
 
 class RefitRequest(Body):
     id: str
-    lower: float | None = None
-    upper: float | None = None
+    lower: FiniteFloat | None = None
+    upper: FiniteFloat | None = None
 
 
 class ReplayRequest(Body):

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, File, Header, Response, UploadFile
-from pydantic import Field
+from pydantic import FailFast, Field
 
 from spectrail.api.bodies import Body, Reasoned, SpectraUpload
 from spectrail.api.guard import Analyst, Approver, Viewer
@@ -60,9 +60,11 @@ class TransferRequest(Body):
 
 
 class PredictionRequest(Body):
-    axis: list[float]
+    axis: Annotated[list[float], FailFast()]
     axis_unit: str | None = None
-    values: Annotated[list[float | None], Field(description="null marks a missing point.")]
+    values: Annotated[
+        list[float | None], FailFast(), Field(description="null marks a missing point.")
+    ]
     technique: Technique | None = None
     id: str | None = None
     sample: str | None = None

@@ -47,8 +47,12 @@ class Difference:
 def _places(features: Sequence[Feature], limits: Tolerances) -> Array:
     """Return coordinates in which each tolerance is a distance of 1."""
     step = math.log1p((limits.ppm or 1) * 1e-6)
-    places = [(f.time / limits.time, math.log(f.mass or 1) / step) for f in features]
-    return np.reshape(places, (-1, 2))
+    measured = np.reshape([(f.time, math.log(f.mass or 1)) for f in features], (-1, 2))
+    with np.errstate(all="ignore"):
+        places: Array = measured / (limits.time, step)
+    if not (np.abs(places) < 1 / np.finfo(float).eps).all():
+        raise InputError("A tolerance is below the rounding of the times or masses. Widen it.")
+    return places
 
 
 def _pairs(run: Array, reference: Array) -> dict[int, int]:

@@ -47,6 +47,7 @@ class ClusteredRegression(Model, name="clustered"):
 
     def check(self) -> None:
         self.require(min(map(self.setting, self.choices)) >= 1, "both counts must be at least 1")
+        PLS(self.components).check()
 
     def _partition(self, X: Array, count: int) -> list[Indices]:
         """Find the centres, and give the rows that train each cluster's model."""

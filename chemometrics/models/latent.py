@@ -12,6 +12,7 @@ from spectrail.chemometrics.parts import learned
 from spectrail.chemometrics.pls import extract_components, rounding_floor
 
 MAX_COMPONENTS = 20
+MAX_SET_COMPONENTS = 1000
 
 
 class LatentModel(LinearModel):
@@ -25,6 +26,10 @@ class LatentModel(LinearModel):
 
     def check(self) -> None:
         self.require(self.setting("components") >= 1, "there must be at least 1 component")
+        self.require(
+            self.setting("components") <= MAX_SET_COMPONENTS,
+            f"there may be at most {MAX_SET_COMPONENTS} components",
+        )
 
     def extract(self, centred: Array, y: Array, mean: Array, most: int) -> tuple[Domain, Array]:
         """Give the components, and the slope of y on each one's scores."""

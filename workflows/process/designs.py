@@ -25,7 +25,7 @@ from spectrail.workflows.spreadsheets import csv_text
 
 Factors = Sequence[str] | Mapping[str, Sequence[Any]] | str
 
-_NUMBER = r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*"
+_NUMBER = r"\s*([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)\s*"
 _RANGE = re.compile(rf"{_NUMBER}:{_NUMBER}(?![\d,.:])(.*)")
 
 

@@ -25,6 +25,7 @@ PUBLIC_PATHS = {
     "/static/workbench.css",
     "/static/icon.svg",
 }
+MAX_ANONYMOUS_BYTES = 2**20
 MAX_BODY_BYTES = 32 * 2**20
 MAX_UPLOAD_BYTES = 2 * 2**30
 
@@ -58,8 +59,9 @@ class Guard:
         if refusal := self._refusal(request):
             return await refusal(scope, receive, send)
         headers = request.headers
-        upload = "caller" in scope and headers.get("content-type", "").startswith("multipart/")
+        upload = headers.get("content-type", "").startswith("multipart/")
         most = MAX_UPLOAD_BYTES if upload else MAX_BODY_BYTES
+        most = most if "caller" in scope else MAX_ANONYMOUS_BYTES
         return await self._app(scope, _limited(receive, headers, most), send)
 
     def _refusal(self, request: Request) -> Response | None:

@@ -25,6 +25,20 @@ _STAMPS = set(Record.__struct_fields__) - {"id"}
 _encode = msgspec.json.Encoder().encode
 
 
+def _readable(record: Record) -> bytes:
+    """Encode a record. NaN and infinity become null, and an entry can never be mended."""
+    body = _encode(record)
+    if b"null" in body:
+        try:
+            msgspec.json.decode(body, type=type(record))
+        except msgspec.ValidationError as error:
+            raise InputError(
+                f"{record.label} would hold a number that is not finite ({error}). Nothing was "
+                "stored. Look for extreme values in the data and the settings."
+            ) from None
+    return body
+
+
 def fresh_id() -> str:
     """Return an id that no other record has. Ids sort by time, which keeps indexes compact."""
     return f"{time.time_ns() // 1_000_000:011x}{secrets.token_hex(5)}"
@@ -71,7 +85,7 @@ class Writer:
             record, revision=revision, at=self.now, by=self.user, source=self._source
         )
         self._head = self._ledger.append(
-            self._head, record.kind, record.id, revision, _encode(record), record.lookups()
+            self._head, record.kind, record.id, revision, _readable(record), record.lookups()
         )
         self.added[record.kind] += 1
         return record

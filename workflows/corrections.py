@@ -37,7 +37,7 @@ from spectrail.workflows.session import Session
 
 WITHDRAWABLE = (Reference, Spectrum, Edge, Attribute, Statement, Shapes, Event)
 
-_CENSORED = re.compile(r"\s*([<>])\s*(.+?)\s*")
+_CENSORED = re.compile(r"([<>])\s*+(.+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,7 +158,7 @@ def _number(name: str, value: Any) -> float:
 
 
 def _result(value: Any) -> dict[str, Any]:
-    if not (match := _CENSORED.fullmatch(str(value))):
+    if not (match := _CENSORED.fullmatch(str(value).strip())):
         return {
             "value": _number("value", value),
             "qualifier": None,
@@ -187,7 +187,7 @@ def _fields(
     if isinstance(old, Reference):
         readers = {
             "value": _result,
-            "unit": lambda text: {"unit": unit_symbol(text, old.label)},
+            "unit": lambda text: {"unit": unit_symbol(text and str(text), old.label)},
             "method": lambda text: {"method": str(text)},
             "uncertainty": lambda text: {"uncertainty": abs(_number("uncertainty", text))},
         }
@@ -200,10 +200,10 @@ def _fields(
         readers = {spell_kind(name): attribute(name) for name in old.attributes} | {
             "sample": lambda text: {"sample": intake.ensure(Sample, str(text))},
             "instrument": lambda text: {"instrument": intake.ensure(Instrument, str(text))},
-            "time": lambda text: {"acquired_at": workspace.time(text, old.label)},
+            "time": lambda text: {"acquired_at": workspace.time(str(text), old.label)},
             "hours": lambda text: {"process_hours": _number("hours", text)},
             "technique": lambda text: {"technique": _technique(text)},
-            "axis_unit": lambda text: {"axis_unit": unit_symbol(text, old.label)},
+            "axis_unit": lambda text: {"axis_unit": unit_symbol(text and str(text), old.label)},
         }
     elif isinstance(old, Attribute):
         readers = {"value": lambda text: {"value": str(text)}}

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable
 
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:

@@ -79,8 +79,8 @@ def main(seconds):
             for servers in (1, 2):
                 predictions, records, busy = served(lab, servers, seconds)
                 print(
-                    f"  {servers} serving: {predictions:.0f} predictions/s, {records:.0f} records/s, "
-                    f"{busy:.1f} ms of server processor each"
+                    f"  {servers} serving: {predictions:.0f} predictions/s, "
+                    f"{records:.0f} records/s, {busy:.1f} ms of server processor each"
                 )
             assert lab.verify().ok
 

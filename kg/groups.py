@@ -34,6 +34,16 @@ class Grouping:
     note: str  # what the figure does and does not show
 
 
+class AnyCase(str):
+    """A name that equals its other letter cases."""
+
+    def __eq__(self, other: object) -> bool:
+        return self.casefold() == str(other).casefold()
+
+    def __hash__(self) -> int:
+        return hash(self.casefold())
+
+
 class Groups:
     """The ways in which some rows of a set can be grouped."""
 
@@ -77,7 +87,7 @@ class Groups:
             if kind == "sample":
                 pairs = zip(names, self.rows, strict=True)
                 names = [above | {id_of(row.materials[0])} for above, row in pairs]
-            self._names[kind] = names
+            self._names[kind] = _in_one_spelling(names)
         return self._names[kind]
 
     def labels(self, claim: str) -> list[str]:
@@ -110,7 +120,7 @@ class Groups:
         return self._labels[claim]
 
     def all_names(self, kind: str) -> set[str]:
-        return set().union(*self.names(kind))
+        return set(map(AnyCase, set().union(*self.names(kind))))
 
     def lacking(self, claim: str) -> list[str]:
         pairs = zip(self.rows, self.names(claim), strict=True)
@@ -177,6 +187,15 @@ class Groups:
                 "flattering as random folds: import their sample and batch."
             )
         return note
+
+
+def _in_one_spelling(names: list[Names]) -> list[Names]:
+    """Spell alike the names that differ only by letter case, so that they share a fold."""
+    every = set().union(*names)
+    first = {name.casefold(): name for name in sorted(every, reverse=True)}
+    if len(first) == len(every):
+        return names
+    return [frozenset(first[name.casefold()] for name in found) for found in names]
 
 
 def _ancestors_by_kind(graph: SetGraph, lines: set[Line]) -> dict[Line, dict[str, Names]]:

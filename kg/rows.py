@@ -1,6 +1,7 @@
 """A set's rows with all that surrounds them: what the gate judges and folds are built from."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -15,6 +16,13 @@ from spectrail.kg.terms import TYPE, Triple, literal, term
 from spectrail.kg.units import find_unit
 
 _Fact = tuple[str, str]  # a predicate and its object
+
+# How files spell each kind of signal. The first that fits counts: log(1/R) is an absorbance.
+_SIGNALS = {
+    "absorbance": re.compile(r"(?i)\babs(orbance)?\b|^log"),
+    "transmittance": re.compile(r"(?i)transmi|% ?t\b|^t ?\W?%"),
+    "reflectance": re.compile(r"(?i)reflect|% ?r\b|^r ?\W?%"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +61,11 @@ class SetGraph:
         shared = self._row_facts()
         for key in spectra:
             self._facts[key] += shared
+        signals = {key: kind for key, s in spectra.items() if (kind := _signal_kind(s))}
+        for usual, _ in Counter(signals.values()).most_common(1):
+            required = term("st:requiredSignal"), literal(usual)
+            for key, kind in signals.items():
+                self._facts[key] += [(term("st:signalKind"), literal(kind)), required]
 
     def _pin(self, key: Key) -> Record:
         """Return an exact revision, and note if it has been superseded."""
@@ -116,6 +129,12 @@ class SetGraph:
         nodes = dict.fromkeys(node for row in rows for node in row.nodes)
         triples = [triple for node in nodes for triple in self.triples(node, only)]
         return triples if only is None else [triple for triple in triples if triple[1] in only]
+
+
+def _signal_kind(spectrum: Spectrum) -> str | None:
+    if not (signal := spectrum.attributes.get("signal")):
+        return None
+    return next((kind for kind, pattern in _SIGNALS.items() if pattern.search(signal)), None)
 
 
 def _unit_facts(unit: str) -> list[_Fact]:

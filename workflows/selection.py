@@ -3,7 +3,7 @@
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -86,9 +86,15 @@ def select(workspace: Session, records: Iterable[R], where: Where) -> list[R]:
     return [records[at] for at in keep]
 
 
-def select_spectra(workspace: Session, where: Where) -> list[Spectrum]:
-    """Return the current spectra that meet the conditions. Finding none is an error."""
-    if chosen := select(workspace, _candidates(workspace.records, where), where):
+def select_spectra(workspace: Session, where: Where, *, strict: bool = True) -> list[Spectrum]:
+    """Return the current spectra that meet the conditions. Finding none is an error.
+
+    If `strict`, so is a value that no spectrum has. An export lacks what a set left out.
+    """
+    candidates = _candidates(workspace.records, where)
+    if chosen := select(workspace, candidates, where):
+        if strict:
+            _refuse_unknown_values(workspace, candidates, where)
         return chosen
     if not (everything := workspace.records.all(Spectrum)):
         raise NotFoundError("There are no spectra yet. Add some with `spectrail import spectra`.")
@@ -98,6 +104,29 @@ def select_spectra(workspace: Session, where: Where) -> list[Spectrum]:
         for key in dict.fromkeys(spell_kind(condition.key) for condition in wanted)
     ]
     raise NotFoundError(f"No spectrum has {' and '.join(map(str, wanted))}: {'; '.join(hints)}.")
+
+
+def _refuse_unknown_values(workspace: Session, likely: list[Spectrum], where: Where) -> None:
+    facts = _Facts(workspace)
+    for wanted in conditions(where):
+        key, value = spell_kind(wanted.key), wanted.value
+        if wanted.sign in _ORDERS:
+            continue
+        known: set[str] = set()
+        for spectrum in _then_others(workspace.records, likely):
+            found = facts.of(spectrum, key)
+            if _meets(workspace, found, "=", [value]):
+                break
+            known.update(map(str, found))
+        else:
+            alike = [text for text in known if text.casefold() == value.casefold()]
+            hint = f"Did you mean {alike[0]}?" if alike else suggest(value, known)
+            raise NotFoundError(f"No spectrum has {key}={value}, so {wanted} does nothing. {hint}")
+
+
+def _then_others(records: Records, likely: list[Spectrum]) -> Iterator[Spectrum]:
+    yield from likely
+    yield from records.all(Spectrum)
 
 
 def _candidates(records: Records, where: Where) -> list[Spectrum]:

@@ -1,5 +1,6 @@
 """Freezing a selection of spectra with their references."""
 
+import statistics
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -80,9 +81,8 @@ def create_set(
     )
     declared = find_analyte(view.records, analyte)
     symbol = unit_symbol(unit, "The set's unit")
-    draft, derived = draft_set(
-        view.records, name, chosen_spectra(view, choice, declared), declared, symbol
-    )
+    spectra = chosen_spectra(view, choice, declared, strict=True)
+    draft, derived = draft_set(view.records, name, spectra, declared, symbol)
     with workspace.writing() as writer:
         stored = {reference.key: _store(writer, reference).key for reference in derived}
         references = tuple(stored.get(key, key) for key in draft.references)
@@ -111,8 +111,10 @@ def _store(writer: Writer, record: Versioned) -> Versioned:
     return writer.add_version(replace(record, software=writer.software()))
 
 
-def chosen_spectra(workspace: Session, choice: Choice, analyte: Analyte) -> list[Spectrum]:
-    spectra = select_spectra(workspace, choice.where)
+def chosen_spectra(
+    workspace: Session, choice: Choice, analyte: Analyte, *, strict: bool = False
+) -> list[Spectrum]:
+    spectra = select_spectra(workspace, choice.where, strict=strict)
     if choice.query is not None:
         queried = _queried(workspace, choice.query)
         spectra = [spectrum for spectrum in spectra if spectrum.key in queried]
@@ -130,7 +132,12 @@ def draft_set(
     samples = sorted({spectrum.sample for spectrum in spectra})
     assays = [found for key in samples if (found := assays_of(records, key, analyte.id))]
     unit = unit or analyte.unit or _usual_unit(assays)
-    references = [r for group in assays for r in row_references(group, unit, analyte)]
+    discordant = _discordant(assays, unit, analyte)
+    references = [
+        reference
+        for at, group in enumerate(assays)
+        for reference in (group if at in discordant else row_references(group, unit, analyte))
+    ]
     axis, axis_unit = Counter((s.axis, s.axis_unit) for s in spectra).most_common(1)[0][0]
     draft = CalibrationSet(
         id=name,
@@ -169,6 +176,23 @@ def _usual_unit(assays: list[list[Reference]]) -> str | None:
     for unit, count in units.items():
         families[find_unit(unit).family] += count
     return max(sorted(units), key=lambda u: (families[find_unit(u).family], units[u]), default=None)
+
+
+def _discordant(assays: list[list[Reference]], unit: str | None, analyte: Analyte) -> set[int]:
+    """Return the groups whose mean would mean nothing. They stay apart, for the gate to reject."""
+    if not any(group[1:] for group in assays):
+        return set()
+    values = [
+        [found.value for assay in group if (found := combine([assay], unit, analyte.molar_mass))]
+        for group in assays
+    ]
+    means = [statistics.fmean(own) for own in values if own]
+    floor = (max(means, default=0) - min(means, default=0)) / 4
+    return {
+        at
+        for at, own in enumerate(values)
+        if own and max(own) - min(own) > max(floor, max(map(abs, own)) * 2 / 3)
+    }
 
 
 def row_references(

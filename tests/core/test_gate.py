@@ -9,6 +9,7 @@ from spectrail.kg import gate as gate_module
 from spectrail.kg.engines import ENGINES, choose_engine, validate
 from spectrail.kg.shapes import built_in
 from spectrail.kg.terms import PREFIXES
+from spectrail.kg.units import AMOUNT_CONCENTRATION, MASS_CONCENTRATION, convert, unit_table
 from spectrail.workflows.gating import GateError
 
 HEADER = "".join(
@@ -18,6 +19,8 @@ INSTALLED = sorted({choose_engine(None), ENGINES[1]})
 FAULTS = {
     "no reference": ({"assays": []}, "no glucose reference"),
     "unlike replicates": ({"assays": ["2,g/L", "<1,g/L"]}, "cannot be averaged"),
+    "discordant replicates": ({"assays": ["4,g/L", "90,g/L"]}, "far from the others"),
+    "too dense": ({"assays": ["5000000,g/L"]}, "more than a volume can hold"),
     "censored": ({"assays": ["<0.05,g/L"]}, "reported as <0.05"),
     "no unit": ({"assays": ["2,"]}, "has no unit"),
     "wrong unit": ({"assays": ["128,ng/mg"]}, "128 ng/mg, which does not convert"),
@@ -122,6 +125,25 @@ def test_the_shapes_refuse_what_is_not_finite(engine, number):
 
 def test_out_of_specification_samples_pass(plant):
     assert plant([{}, {"assays": ["900,g/L"]}, {"assays": ["0,mg/mL"]}]).gate("s").conforms
+
+
+def test_replicates_near_zero_may_differ_manyfold(plant):
+    assert plant([{"assays": ["0.01,g/L", "0.2,g/L"]}, {}, {}, {}]).gate("s").conforms
+
+
+def test_every_concentration_has_the_same_upper_bound(lab, table, write):
+    limits = {MASS_CONCENTRATION: (5, "g/mL"), AMOUNT_CONCENTRATION: (100, "mol/L")}
+    units = [unit for unit in unit_table() if unit.family in limits]
+    lines = [
+        f"{side}{n},a,{convert(*limits[unit.family], unit.symbol) * factor},{unit.symbol}"
+        for n, unit in enumerate(units)
+        for side, factor in (("under", 0.99), ("over", 1.01))
+    ]
+    lab.import_spectra(table([{"id": line.split(",")[0]} for line in lines]))
+    lab.import_references(write("r.csv", "\n".join(["sample,analyte,value,unit", *lines, ""])))
+    lab.create_set("s", analyte="a")
+    dense = {v.row for v in lab.gate("s").violations if "volume can hold" in v.message}
+    assert dense == {f"over{n}" for n in range(len(units))}
 
 
 def test_the_standard_report_is_stored(plant):
@@ -245,3 +267,14 @@ def test_runaway_shapes_end_at_the_limit(stocked, shapes):
     )
     with pytest.raises(TimeLimitError):
         stocked.gate("cal", shapes=file, time_limit=2)
+
+
+@pytest.mark.parametrize("engine", INSTALLED)
+def test_a_row_of_another_signal_kind_is_rejected(lab, table, engine):
+    signals = ["%T", "Absorbance", "ABSORBANCE", "log(1/R)", "counts", "", "% reflectance"]
+    rows = [{"id": n, "signal": signal, "glucose [g/L]": n} for n, signal in enumerate(signals)]
+    lab.import_spectra(table(rows))
+    lab.create_set("s", analyte="glucose")
+    violations = lab.gate("s", engine=engine).violations
+    assert [violation.row for violation in violations] == ["0", "6"]
+    assert "is transmittance, and the set's are absorbance" in violations[0].message

@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from fastapi import UploadFile
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from spectrail.errors import InputError
 from spectrail.readers import Technique
@@ -37,6 +37,8 @@ class TableUpload(Body):
             if stray := [text for text in given[name] if "=" not in text]:
                 raise InputError(f"The {name} {stray[0]!r} is not NAME=VALUE.")
             given[f"{name}s"] = dict(text.rsplit("=", 1) for text in given.pop(name))
+        if "analyte" in given:
+            given["analytes"] = given.pop("analyte")
         return given
 
 
@@ -45,9 +47,11 @@ class ValuesUpload(TableUpload):
     timezone: str | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
+    ids_per_batch: bool = False
 
 
 class ReferencesUpload(ValuesUpload):
+    analyte: Annotated[list[str], Field(description="The only analytes to take")] = []
     tolerance: str | None = None
     batch: str | None = None
 
@@ -57,6 +61,13 @@ class InspectionUpload(ValuesUpload):
     axis_unit: str | None = None
     id_pattern: str | None = None
     layout: Literal["rows", "columns", "long"] | None = None
+
+    @field_validator("id_pattern")
+    @classmethod
+    def _names_no_folder(cls, pattern: str | None) -> str | None:
+        if pattern and "/" in pattern:
+            raise ValueError("an upload has no folders. Put the batch in each file's name")
+        return pattern
 
 
 class SpectraUpload(InspectionUpload):

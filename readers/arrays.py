@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from spectrail.errors import InputError
-from spectrail.readers.cells import text_of
+from spectrail.readers.cells import is_number, readings, text_of
 from spectrail.readers.limits import check_size
 from spectrail.readers.rows import DEFAULTS, Reading, ReadOptions, SpectrumRow, Technique
 from spectrail.readers.settling import settled
@@ -43,6 +43,7 @@ def spectra_from_arrays(
             f"values has the shape {block.shape} and axis {points.shape}. Give one spectrum, or "
             "one in each row, with a value for each axis point."
         )
+    _check_own_axis(values, points)
     count = len(block)
     check_size("values", rows=count, channels=points.size)
     given = {"ids": ids, "samples": samples, "batches": batches, "instruments": instruments}
@@ -72,6 +73,23 @@ def spectra_from_arrays(
         options, axis_unit=axis_unit or options.axis_unit, technique=technique or options.technique
     )
     return Reading(None, settled(rows, options, notes), tuple(notes))
+
+
+def _check_own_axis(values: Any, axis: NDArray[np.float64]) -> None:
+    """Refuse a data frame or series whose own labels are another axis."""
+    labels = getattr(values, "columns", getattr(values, "index", ()))
+    texts = list(map(str, labels)) if isinstance(labels, Iterable) else []
+    if len(texts) < 2 or not all(map(is_number, texts)):
+        return
+    own = np.array([next(iter(readings(text).values())) for text in texts])
+    if any(np.array_equal(own, np.arange(len(own)) + start) for start in (0, 1)):
+        return  # channel numbers
+    # Labels are often rounded.
+    if (apart := np.abs(own - axis) > np.abs(np.gradient(axis)) / 2).any():
+        raise InputError(
+            f"The values label a channel {own[apart][0]:g}, where axis= says {axis[apart][0]:g}. "
+            "Pass their own axis or, if the labels mean nothing, their .to_numpy()."
+        )
 
 
 def _numbers(given: ArrayLike, name: str) -> NDArray[np.float64]:

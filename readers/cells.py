@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 from functools import cached_property, lru_cache
 from itertools import islice
 
@@ -23,6 +24,16 @@ _NOTATIONS = {
     for mark, group in (".,", ",.")
 }
 _PUNCTUATION = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
+
+
+class Percent(float):
+    """A number that a workbook shows as a percentage: 0.125 for 12.5%."""
+
+
+def in_unit(cell: Cell, unit: str | None) -> Cell:
+    """Return a cell as it is shown, if both it and the unit are percentages."""
+    is_percent = isinstance(cell, Percent) and re.search(r"(?i)%|percent|pct|/ ?100", unit or "")
+    return float(Decimal(repr(cell)) * 100) if is_percent else cell
 
 
 def text_of(cell: Cell) -> str:

@@ -23,6 +23,7 @@ from spectrail.readers.headers import (
     is_role,
     is_signal,
     key_of,
+    signal_in,
     split_unit,
 )
 from spectrail.readers.limits import check_size
@@ -76,6 +77,7 @@ def spectra_in_columns(
         [axes[x] for x in pairs.values()],
         [block[y][kept[x]] for y, x in pairs.items()],
         unit,
+        notes,
     )
     return [
         replace(
@@ -83,9 +85,9 @@ def spectra_in_columns(
             technique=preamble.technique,
             instrument=row.instrument or preamble.instrument,
             time=row.time or preamble.time,
-            attributes={**preamble.settings, **row.attributes},
+            attributes={**preamble.settings, **signal_in(names[y]), **row.attributes},
         )
-        for row in rows
+        for row, y in zip(rows, pairs, strict=True)
     ]
 
 

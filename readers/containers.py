@@ -4,8 +4,8 @@ import io
 import re
 import zipfile
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import timedelta
-from functools import reduce
 from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol
@@ -13,12 +13,13 @@ from typing import Any, Protocol
 import numpy as np
 
 from spectrail.errors import InputError
-from spectrail.readers.cells import Cell, text_of
+from spectrail.readers.cells import Cell, Percent, text_of
 from spectrail.readers.delimited import split_text
 from spectrail.readers.grid import Grid
 from spectrail.readers.limits import MAX_CELLS, check_bytes, check_count, check_size
 from spectrail.readers.rows import ReadOptions, SourceFile
 from spectrail.readers.sources import decode, read_bytes
+from spectrail.readers.xlsx import Markup, column_number
 
 _ZIP = b"PK\x03\x04"
 _OLE = b"\xd0\xcf\x11\xe0"
@@ -101,7 +102,10 @@ def _frame(frame: DataFrame) -> Grid:
         ]
         for _, values in pairs
     ]
-    return _from_columns("data frame", [header for header, _ in pairs], columns)
+    grid = _from_columns("data frame", [header for header, _ in pairs], columns)
+    numbers = index.tolist() if index.name is None and index.dtype.kind in "iu" else []
+    is_own = index.is_unique and numbers != list(range(len(numbers)))
+    return replace(grid, index=numbers) if is_own else grid
 
 
 def _parquet(data: bytes, name: str) -> Grid:
@@ -148,21 +152,18 @@ def _check_extent(archive: zipfile.ZipFile, name: str) -> None:
             sheet = archive.read(member)
             letters = set(re.findall(rb' r="([A-Z]{1,9})[0-9]', sheet))
             rows = map(int, re.findall(rb'row r="([0-9]{1,12})', sheet))
-            width = max((_column_number(column) for column in letters), default=0)
+            width = max((column_number(column) for column in letters), default=0)
             what = "cells, counting the empty ones up to the farthest,"
             check_count(name, width * max(rows, default=0), MAX_CELLS, what)
-
-
-def _column_number(letters: bytes) -> int:
-    return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
 
 
 def _workbook(data: bytes, name: str, wanted: str | None) -> list[Grid]:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     try:
-        if data.startswith(_ZIP):
-            _check_extent(zipfile.ZipFile(io.BytesIO(data)), name)
+        if archive := zipfile.ZipFile(io.BytesIO(data)) if data.startswith(_ZIP) else None:
+            _check_extent(archive, name)
+        markup = Markup(archive)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         titles = [
             sheet.name
@@ -182,9 +183,14 @@ def _workbook(data: bytes, name: str, wanted: str | None) -> list[Grid]:
             sheet = book.get_sheet_by_name(title, load_merged_cells=False)
             check_size(name, rows=sheet.height, channels=sheet.width)
             rows = [list(map(_cell, row)) for row in sheet.to_python(preserve_errors=True)]
-            first = (sheet.start or (0, 0))[0] + 1
+            top, left = sheet.start or (0, 0)
+            for row, column in markup.percentages(title):
+                cells = rows[row - top] if 0 <= row - top < len(rows) else []
+                if 0 <= (at := column - left) < len(cells) and not isinstance(cells[at], str):
+                    cells[at] = Percent(cells[at])
             label = f"{name}, sheet {title}" if len(book.sheet_names) > 1 else name
-            grids.append(_filled(Grid(label, rows, range(first, first + len(rows)))))
+            lines = range(top + 1, top + 1 + len(rows))
+            grids.append(_filled(Grid(label, rows, lines, uncalculated=markup.uncalculated(title))))
     except InputError:
         raise
     except Exception as error:  # the libraries raise any type on damaged bytes

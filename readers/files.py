@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
+from typing import cast
 
 from spectrail.errors import InputError, LimitError
 from spectrail.readers.containers import Source, grids_of, load
@@ -9,7 +11,7 @@ from spectrail.readers.grid import Grid
 from spectrail.readers.instruments import read_instrument
 from spectrail.readers.layouts import spectra_in
 from spectrail.readers.lineage import lineage_in
-from spectrail.readers.naming import named_after_file
+from spectrail.readers.naming import name_for_pattern, named_after_file, per_batch
 from spectrail.readers.references import references_in
 from spectrail.readers.rows import (
     DEFAULTS,
@@ -30,11 +32,15 @@ def read_spectra(source: Source, options: ReadOptions = DEFAULTS) -> Reading[Spe
     """Read the spectra in a table, an instrument's file or a data frame, in file order."""
     file, data = load(source)
     found = read_instrument(data, file.name, options) if file and isinstance(data, bytes) else None
-    if file and found:
-        rows, notes = named_after_file(found[0], file.name, options, give_ids=True), list(found[1])
+    pattern = options.id_pattern or ""
+    name = name_for_pattern(Path(cast(str, source)), pattern) if file else None
+    if name and found:
+        rows, notes = named_after_file(found[0], name, options, give_ids=True), list(found[1])
     else:
-        reader = partial(spectra_in, file_name=file.name if file else None)
+        reader = partial(spectra_in, file_name=name)
         rows, notes = _read_one(grids_of(file, data, options), reader, options)
+    if options.ids_per_batch or "{batch}/" in pattern.casefold():
+        rows = [per_batch(row, row.batch) for row in rows]
     rows = settled(rows, options, notes)
     return Reading(file, rows, tuple(dict.fromkeys(notes)))
 

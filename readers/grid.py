@@ -1,9 +1,9 @@
 """The filled rows of a text file, worksheet or data frame, before any has a meaning."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Self
 
@@ -31,6 +31,8 @@ class Grid:
     separator: str = ""  # empty unless the rows came from text
     headed: bool = False  # the first row is known to be the header
     complete: bool = True  # False if the last line has no line end
+    uncalculated: Mapping[int, str] = field(default_factory=dict)  # row number -> a cell's address
+    index: Sequence[Cell] = ()  # a data frame's own integer labels, from row number 1
 
     def __len__(self) -> int:
         return len(self.records)

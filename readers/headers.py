@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
@@ -16,7 +17,8 @@ _ELAPSED = "((process|elapsed|culture|run|batch|fermentation)_?)?(time|t|age|eft
 _HOURS = "(h|hr|hrs|hours?)"
 _HOURS_PER = {"s": 1 / 3600, "sec": 1 / 3600, "seconds": 1 / 3600, "min": 1 / 60}
 _HOURS_PER |= {"minutes": 1 / 60, "d": 24.0, "days": 24.0}
-_CLOCK = "(_(utc|local))?"
+_ZONE = "utc|gmt|z|[cew]es?t|mes?z|[a-z][sd]t|ae[sd]t|sgt|(?:europe|america|asia|australia)_[a-z_]+"
+_CLOCK = rf"(_(local(_time)?|(yyyy|dd|mm|hh)[ymdhs_]*))?(_({_ZONE})(_\d+){{0,2}})?"
 
 _ORIGIN: Roles = {
     "batch": [f"batch{_ID}", f"(lot|run){_ID}"],
@@ -24,7 +26,7 @@ _ORIGIN: Roles = {
         f"{_ELAPSED}_{_HOURS}(_.+)?|((process|elapsed)_?)?hours?(_h)?|eft",
         f"{_ELAPSED}_({'|'.join(_HOURS_PER)})",
     ],
-    "date": ["((sample|sampling|acquisition)_)?date"],
+    "date": [f"((sample|sampling|acquisition|collection)_)?date{_CLOCK}"],
 }
 SPECTRUM_ROLES: Roles = {
     "id": ["id|spectrum_?id", "spectrum(_?name)?|scan_?id"],
@@ -36,8 +38,9 @@ SPECTRUM_ROLES: Roles = {
 REFERENCE_ROLES: Roles = {
     "sample": [f"sample{_ID}", "spectrum(_?id)?", "id"],
     "time": [
-        f"((drawn|sampled)(_at)?|sampl(e|ing)_(date_?)?time){_CLOCK}",
-        f"(time|time_?stamp|date_?time){_CLOCK}",
+        f"((drawn|sampled|collected)(_(at|on))?|time_(drawn|sampled|collected|of_sampling)"
+        f"|(sampl(e|ing)|draw|collection)_?(date_?)?time(_?stamp)?){_CLOCK}",
+        f"(time|time_?stamp|date_?(and_)?time|local_time){_CLOCK}",
     ],
     **_ORIGIN,
     "analyte": [f"analyte{_ID}", "attribute|parameter|component|compound", "test|assay"],
@@ -54,13 +57,18 @@ REFERENCE_ROLES: Roles = {
 LINEAGE_ROLES: Roles = {
     "id": ["id", f"material{_ID}|child{_ID}|name"],
     "kind": ["kind", "(material_)?type"],
-    "parent": [f"parent{_ID}", "derived_from"],
+    "parent": [f"parent{_ID}", "derived_from", f"parent{_ID}_?[1a]{_ID}"],
 }
+FURTHER_PARENT = re.compile(
+    rf"(parent|derived_from){_ID}_?(\d+|[a-h]|batch|lot|sample|cell_bank){_ID}"
+    rf"|(second|third|other)_parent{_ID}"
+)
 
 _SIGNAL = re.compile(
     r"(raman_)?intensity|abs(orbance)?|transmittance|reflectance|values?|signal|counts|y|[atr]|m?au"
-    r"|a_u|processed|(dark_subtracted|raw(_data)?)(_\d+)?"
+    r"|transmission|a_u|processed|(dark_subtracted|raw(_data)?)(_\d+)?"
 )
+_OPTICAL = re.compile(r"(?i)\b(abs|absorbance|transmi\w+|reflectance)\b|% ?[tr]\b|^[tr] ?\W?%")
 _FULL_WIDTH = str.maketrans("（）［］", "()[]")
 _BRACKETS = re.compile(r"([^\[]*[^\[\s])\s*\[([^\]]+)\]")
 _PARENTHESES = re.compile(r"(.*\S)\s*\(((?:[^()]|\([^()]*\))+)\)")
@@ -70,6 +78,22 @@ _PARENTHESES = re.compile(r"(.*\S)\s*\(((?:[^()]|\([^()]*\))+)\)")
 def key_of(header: str) -> str:
     """Return a header in lower case, with one underscore between its words."""
     return re.sub(r"[\W_]+", "_", header.casefold()).strip("_")
+
+
+def analyte_name(text: str) -> str:
+    """Return a name without full-width letters or a closing period."""
+    return unicodedata.normalize("NFKC", text).rstrip(".。 ") or text
+
+
+def analyte_key(text: str) -> str:
+    return analyte_name(text).casefold()
+
+
+def zone_in(header: str) -> str | None:
+    """Return the zone that ends a header such as `Time (CET)` or `Time UTC+1`."""
+    pattern = r"(?<![a-z])([a-z]+(?:/[a-z_/]+)?(?: ?[+-][\d:]+)?)[\s)\]]*$"
+    found = re.search(pattern, header[-200:], re.IGNORECASE)
+    return found[1] if found and re.fullmatch(rf"({_ZONE})(_\d+)*", key_of(found[1])) else None
 
 
 def split_unit(header: str, *, parentheses: bool = False) -> tuple[str, str | None]:
@@ -95,6 +119,11 @@ def is_role(header: str, roles: Roles) -> bool:
 def is_signal(header: str) -> bool:
     """Tell whether a header names what was measured, rather than on what."""
     return _SIGNAL.fullmatch(key_of(split_unit(header, parentheses=True)[0])) is not None
+
+
+def signal_in(header: str) -> dict[str, str]:
+    """Return the attribute that keeps a header such as `%T` or `Absorbance`."""
+    return {"signal": header} if _OPTICAL.search(header) else {}
 
 
 def find_header(wanted: str, headers: Mapping[int, str], name: str) -> int:

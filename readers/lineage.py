@@ -2,7 +2,7 @@
 
 from spectrail.errors import InputError
 from spectrail.readers.grid import Grid
-from spectrail.readers.headers import LINEAGE_ROLES, assign_roles, listed
+from spectrail.readers.headers import FURTHER_PARENT, LINEAGE_ROLES, assign_roles, key_of, listed
 from spectrail.readers.rows import LineageRow, ReadOptions
 from spectrail.readers.table import OtherTableError, Table, body_below, find_header_row, places_of
 
@@ -24,11 +24,21 @@ def lineage_in(grid: Grid, options: ReadOptions, notes: list[str]) -> list[Linea
     if not grid.complete:
         body[-1:].check_width(len(headers))
     table = Table(grid.name, headers, body.columns(list(headers)), places_of(body), roles, options)
+    further = [
+        column
+        for column, header in headers.items()
+        if column not in roles.values() and FURTHER_PARENT.fullmatch(key_of(header))
+    ]
+    parents = zip(*map(table.texts, (roles["parent"], *further)), strict=True)
+    others = table.attributes([*roles.values(), *further])
     rows = []
-    for place, id, kind, parent, attributes in zip(
-        table.places, *map(table.role, LINEAGE_ROLES), table.attributes(roles.values()), strict=True
+    for place, id, kind, own, attributes in zip(
+        table.places, table.role("id"), table.role("kind"), parents, others, strict=True
     ):
         if id is None or kind is None:
             raise InputError(f"{place} has no {'kind' if id else 'id'}. Fill it in.")
-        rows.append(LineageRow(place=place, id=id, kind=kind, parent=parent, attributes=attributes))
+        rows += [
+            LineageRow(place=place, id=id, kind=kind, parent=parent, attributes=attributes)
+            for parent in [name for name in own if name] or own[:1]
+        ]
     return rows

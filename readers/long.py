@@ -15,6 +15,7 @@ from spectrail.readers.headers import (
     is_role,
     is_signal,
     key_of,
+    signal_in,
     split_unit,
 )
 from spectrail.readers.limits import check_size
@@ -88,7 +89,10 @@ def spectra_in_long_table(
             for i, cells in columns.items()
         },
     )
-    return described_spectra(table, notation, axes, values, unit_in(names[axis]))
+    spectra = described_spectra(table, notation, axes, values, unit_in(names[axis]), notes)
+    if signal := signal_in(names[value]):
+        return [replace(row, attributes={**signal, **row.attributes}) for row in spectra]
+    return spectra
 
 
 def _value_column(name: str, headers: dict[int, str], options: ReadOptions) -> int:

@@ -2,22 +2,43 @@
 
 import re
 from dataclasses import replace
-from pathlib import PurePath
-from typing import Any
+from pathlib import Path, PurePath
+from typing import Any, TypeVar
 
 from spectrail.errors import InputError
 from spectrail.readers.cells import Notation, text_of
 from spectrail.readers.headers import SPECTRUM_ROLES, assign_roles, key_of
-from spectrail.readers.rows import ReadOptions, SpectrumRow
+from spectrail.readers.rows import ReadOptions, ReferenceRow, SpectrumRow
 from spectrail.readers.table import Table
 
 _FIELD = re.compile(r"\{([^{}]+)\}|(\*)")
+
+Labelled = TypeVar("Labelled", SpectrumRow, ReferenceRow)
 
 
 def stem_of(name: str) -> str:
     """Return a name without its extension. OPUS numbers scans by extension, so digits stay."""
     path = PurePath(re.sub(r"\.gz$", "", name, flags=re.IGNORECASE) or name)
-    return text_of(path.name if path.suffix[1:].isdigit() else path.stem)
+    stem = path.name if path.suffix[1:].isdigit() else path.stem
+    return text_of((path.parent / stem).as_posix())
+
+
+def name_for_pattern(path: Path, pattern: str | None) -> str:
+    """Return a file's name, with as many of its folders as the pattern has."""
+    depth = (pattern or "").count("/")
+    return "/".join([*path.parent.resolve().parts[-depth:], path.name]) if depth else path.name
+
+
+def per_batch(row: Labelled, batch: str | None) -> Labelled:
+    """Return a row whose ids start with its batch."""
+
+    def qualified(id: str | None) -> str | None:
+        is_qualified = (
+            batch and id and id.startswith(batch) and id[len(batch) :][:1] in tuple("/_-")
+        )
+        return f"{batch}/{id}" if batch and id and not is_qualified else id
+
+    return replace(row, id=qualified(row.id), sample=qualified(row.sample))
 
 
 def named_after_file(

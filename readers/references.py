@@ -1,13 +1,15 @@
 """Tables of assay results, wide or long."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
 from spectrail.errors import InputError
-from spectrail.readers.cells import is_missing
+from spectrail.readers.cells import is_missing, text_of
 from spectrail.readers.grid import Grid
 from spectrail.readers.headers import (
     REFERENCE_ROLES,
+    analyte_key,
     assign_roles,
     find_header,
     is_role,
@@ -22,6 +24,7 @@ from spectrail.readers.results import (
     is_result,
     numeric_columns,
     read_results,
+    with_signs,
 )
 from spectrail.readers.rows import ReadOptions, ReferenceRow
 from spectrail.readers.table import OtherTableError, Table, body_below, find_header_row, places_of
@@ -29,6 +32,10 @@ from spectrail.readers.table import OtherTableError, Table, body_below, find_hea
 _HOW_TO_DECLARE = (
     "Write the unit in the header, as in glucose [g/L], or give --reference HEADER=UNIT."
 )
+ONLY_SOME = "To take only some analytes, name each with --analyte."
+# The status of a batch is its disposition, and the results of a rejected batch stand.
+_STATUS = re.compile(r"((result|sample|test|assay|analysis|review|approval)_)?(status|state)")
+_VOID = re.compile(r"invalid(ated)?|rejected|cancell?ed|void(ed)?")
 
 
 def references_in(grid: Grid, options: ReadOptions, notes: list[str]) -> list[ReferenceRow]:
@@ -45,9 +52,20 @@ def references_in(grid: Grid, options: ReadOptions, notes: list[str]) -> list[Re
     body.check_width(len(headers))
     if not {"analyte", "value"} <= roles.keys():
         roles = {role: i for role, i in roles.items() if role not in ("analyte", "value")}
+    body = _without_void_rows(body, headers, notes)
+    known = set()
+    if "value" in roles:
+        names = list(map(text_of, body.columns([roles["analyte"]])[roles["analyte"]]))
+        known = set(map(analyte_key, names))
+        body = body.take(_chosen(names, options, grid.name, notes))
     table = Table(grid.name, headers, body.columns(list(headers)), places_of(body), roles, options)
-    results = [_long_column(table)] if "value" in roles else _wide_columns(table, notes)
+    results = [_long_column(table, known)] if "value" in roles else _wide_columns(table, notes)
+    results = with_signs(table, results)
     used = {*roles.values(), *(i for r in results for i in (r.column, *r.details.values()))}
+    has_several = len(results) > 1
+    if "value" not in roles:
+        names = [result.analyte or "" for result in results]
+        results = [results[at] for at in _chosen(names, options, grid.name, notes)]
     notation = body.notation(numeric_columns(table, results), stated=options.decimal)
     fields: dict[str, list[Any]] = {
         "id": table.role("reference"),
@@ -60,14 +78,49 @@ def references_in(grid: Grid, options: ReadOptions, notes: list[str]) -> list[Re
         "attributes": table.attributes(used),
     }
     shared = [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
-    found = [pair for result in results for pair in read_results(table, result, notation, shared)]
+    try:
+        found = [pair for each in results for pair in read_results(table, each, notation, shared)]
+    except InputError as error:
+        if has_several or len(known) > 1:
+            raise InputError(f"{error} {ONLY_SOME}") from None
+        raise
     rows = [row for _, row in sorted(found, key=lambda pair: pair[0])]
     if not rows:
         raise InputError(f"{grid.name} yields no reference: every result cell is empty.")
     _check_origins(rows, table)
-    if len(results) > 1:  # one id on a row of several results
+    if has_several:  # one id on a row of several results
         rows = [replace(row, id=f"{row.id}/{row.analyte}") if row.id else row for row in rows]
     return rows
+
+
+def _without_void_rows(body: Grid, headers: dict[int, str], notes: list[str]) -> Grid:
+    columns = body.columns([i for i, text in headers.items() if _STATUS.fullmatch(key_of(text))])
+    void = {
+        row
+        for cells in columns.values()
+        for row, cell in enumerate(cells)
+        if _VOID.fullmatch(key_of(text_of(cell)))
+    }
+    if len(void) == len(body):
+        raise InputError(f"{body.name} yields no reference: the status of every row voids it.")
+    if void:
+        notes.append(
+            f"{body.place(min(void))}{f' and {len(void) - 1} more' * (len(void) > 1)}: passed over "
+            "as invalidated, rejected or cancelled. Withdraw any that an earlier import stored."
+        )
+    return body.take([row for row in range(len(body)) if row not in void])
+
+
+def _chosen(analytes: list[str], options: ReadOptions, name: str, notes: list[str]) -> list[int]:
+    """Return the positions of the analytes that the user wants."""
+    named = [options.analytes] if isinstance(options.analytes, str) else options.analytes
+    wanted, keys = set(map(analyte_key, named)), list(map(analyte_key, analytes))
+    if absent := wanted.difference(keys):
+        text = f"{name} has no {listed(sorted(absent))}, only {listed(dict.fromkeys(analytes))}."
+        if absent == wanted:
+            raise OtherTableError(f"{text} Correct --analyte.")
+        notes.append(text)
+    return [at for at, key in enumerate(keys) if key in wanted or not wanted]
 
 
 def _with_units_row(body: Grid, headers: dict[int, str]) -> Grid:
@@ -88,20 +141,24 @@ def _with_units_row(body: Grid, headers: dict[int, str]) -> Grid:
     return body[1:]
 
 
-def _long_column(table: Table) -> ResultColumn:
+def _long_column(table: Table, analytes: set[str]) -> ResultColumn:
     column = table.roles["value"]
     unit = split_unit(table.headers[column], parentheses=True)[1]
+    units = {}
     for header, stated in table.options.references.items():
+        if analyte_key(header) in analytes and unit in (None, stated):
+            units[analyte_key(header)] = stated
+            continue
         if find_header(header, table.headers, table.name) != column or unit not in (None, stated):
             raise InputError(
                 f"{table.name} is a long table, whose results are in {table.headers[column]!r}. "
                 f"Leave out --reference {header}={stated}."
             )
         unit = stated
-    if unit is None and "unit" not in table.roles:
-        raise InputError(f"{table.name} has no unit column. Add one. Or: {_HOW_TO_DECLARE}")
+    if unit is None and not units and "unit" not in table.roles:
+        raise InputError(f"{table.name} has no unit column. Add one, or --reference ANALYTE=UNIT.")
     details = {role: table.roles[role] for role in DETAILS if role in table.roles}
-    return ResultColumn(column, None, unit, details)
+    return ResultColumn(column, None, unit, details, units=units)
 
 
 def _wide_columns(table: Table, notes: list[str]) -> list[ResultColumn]:
@@ -141,7 +198,15 @@ def _check_origins(rows: list[ReferenceRow], table: Table) -> None:
             "spectra by time. Add the times or a sample column; or, if each result holds for its "
             "whole batch, rename the column of dates."
         )
+    # Beside rows that say more, a batch alone is more likely a slip than a result of the batch.
+    said = "sample" if any(row.sample for row in rows) else "time"
+    is_finer = len(by_clock) < len(rows) or any(row.drawn_at for row in rows)
     for row in by_clock:
+        if is_finer and row.batch and not row.drawn_at:
+            raise InputError(
+                f"{row.place} has no {said}, though other rows have one. Fill it in, or put "
+                "results of a whole batch in a file of their own."
+            )
         if not (row.batch or row.drawn_at):
             raise InputError(
                 f"{row.place} has a result but no sample, batch, time or process hour. "

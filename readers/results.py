@@ -2,12 +2,21 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from spectrail.errors import InputError
-from spectrail.readers.cells import Cell, Notation, is_missing, is_number, quoted, text_of
-from spectrail.readers.headers import REFERENCE_ROLES, find_header, key_of, split_unit
+from spectrail.readers.cells import (
+    Cell,
+    Notation,
+    Percent,
+    in_unit,
+    is_missing,
+    is_number,
+    quoted,
+    text_of,
+)
+from spectrail.readers.headers import REFERENCE_ROLES, analyte_key, find_header, key_of, split_unit
 from spectrail.readers.rows import ReferenceRow
 from spectrail.readers.table import Table
 
@@ -17,6 +26,9 @@ _CENSORED = re.compile(
     re.IGNORECASE,
 )
 _NOT_DETECTED = re.compile(r"n\.? ?d\.?|not detected|b[dq]l|blo[qd]|blq", re.IGNORECASE)
+_SIGN = re.compile(rf"([<>≤≥])=? *{_LIMIT}?", re.IGNORECASE)
+_SPECIFICATION = re.compile(r"spec(?!tr)|limit|criteri|accept")
+_WITH_UNIT = re.compile(r"([<>≤≥= ]*[-+]?[\d.,]++(?:[eE][-+]?\d+)?+) *([^\W\d].*|[%°].*)")
 _BASES: dict[str, Literal["measured", "nominal"]] = {
     "measured": "measured",
     "actual": "measured",
@@ -35,6 +47,8 @@ class ResultColumn:
     analyte: str | None  # None in a long table
     unit: str | None
     details: Mapping[str, int]
+    signs: int | None = None  # a column of any name that holds < or >
+    units: Mapping[str, str] = field(default_factory=dict)  # by `analyte_key`, in a long table
 
 
 def is_result(cell: Cell) -> bool:
@@ -85,6 +99,27 @@ def declared_columns(table: Table, *, parentheses: bool) -> list[ResultColumn]:
     return list(declared.values())
 
 
+def with_signs(table: Table, results: list[ResultColumn]) -> list[ResultColumn]:
+    """Give results the columns, such as `flag` or `Operator`, that hold a bare < or >."""
+    used = {*table.roles.values(), *(i for r in results for i in (r.column, *r.details.values()))}
+    results = list(results)
+    for column, header in table.headers.items() if results else ():
+        if column in used or _SPECIFICATION.search(key := key_of(header)):
+            continue
+        if not any(_SIGN.fullmatch(text_of(cell)) for cell in set(table.columns[column])):
+            continue
+        names = {key_of(result.analyte or ""): at for at, result in enumerate(results)}
+        named = [name for name in names if f"_{name}_" in f"_{key}_"]
+        at = names[max(named, key=len)] if named else 0
+        if (len(results) > 1 and not named) or results[at].signs is not None:
+            raise InputError(
+                f"{table.name}: it is unclear which results the signs in {quoted(header)} belong "
+                "to. Give each analyte one such column, named like 'glucose qualifier'."
+            )
+        results[at] = replace(results[at], signs=column)
+    return results
+
+
 def _spelling(unit: str) -> str:
     return unit.replace(" ", "").casefold()
 
@@ -116,7 +151,12 @@ def read_results(
     )
     uncertainties = table.numbers(result.details.get("uncertainty"), notation)
     _check_uncertainty_unit(table, result)
+    spread = result.details.get("uncertainty", result.column)
     analytes = table.role("analyte")
+    for row, flag in enumerate(table.texts(result.signs)):
+        if sign := _SIGN.fullmatch(flag or ""):
+            is_bare = is_missing(table.columns[result.column][row])
+            qualifiers[row] = qualifiers[row] or (flag if is_bare else sign[1])
     for row, cell in enumerate(table.columns[result.column]):
         if is_missing(cell) and not qualifiers[row]:
             continue
@@ -127,14 +167,16 @@ def read_results(
             raise InputError(f"{place}: the basis {bases[row]!r} must be measured or nominal.")
         if (uncertainties[row] or 0) < 0:
             raise InputError(f"{place}: an uncertainty cannot be negative. Correct the cell.")
-        unit = units[row] or result.unit
-        if unit and result.unit and _spelling(unit) != _spelling(result.unit):
-            raise InputError(
-                f"{place}: the unit {unit!r} contradicts {result.unit!r}, which is declared for "
-                "the column. Correct one of them."
-            )
-        if qualifiers[row] not in (None, "="):
-            cell = f"{qualifiers[row]}{text_of(cell)}"
+        declared = result.unit or (result.units.get(analyte_key(analyte)) if result.units else None)
+        unit = units[row] or declared
+        _check_unit(unit, declared, place)
+        if not (unit or "unit" in result.details) and result.units:
+            raise InputError(f"{place}: {analyte} has no unit. Add --reference '{analyte}=UNIT'.")
+        cell, uncertainty = in_unit(cell, unit), uncertainties[row]
+        if uncertainty and isinstance(given := table.columns[spread][row], Percent):
+            uncertainty = float(in_unit(given, unit))
+        if (qualifier := qualifiers[row] or "=") != "=" and text_of(cell)[:1] != qualifier[0]:
+            cell = f"{qualifier}{text_of(cell)}"
         yield (
             row,
             ReferenceRow(
@@ -142,11 +184,19 @@ def read_results(
                 analyte=analyte,
                 unit=unit,
                 method=methods[row],
-                uncertainty=uncertainties[row],
+                uncertainty=uncertainty,
                 basis=basis,
                 **_reported(cell, unit, notation, table, row, result.column),
                 **shared[row],
             ),
+        )
+
+
+def _check_unit(unit: str | None, declared: str | None, place: str) -> None:
+    if unit and declared and _spelling(unit) != _spelling(declared):
+        raise InputError(
+            f"{place}: the unit {unit!r} contradicts {declared!r}, which is declared for these "
+            "results. Correct one of them."
         )
 
 
@@ -170,6 +220,9 @@ def _reported(
         return {"value": notation.read_finite(cell, place)}
     text = text_of(cell)
     bare = text.removesuffix(unit or "").rstrip() or text
+    if unit and not is_number(bare) and (own := _WITH_UNIT.fullmatch(text)):
+        _check_unit(own[2], unit, place())
+        bare = own[1]
     if _NOT_DETECTED.fullmatch(bare):
         return {"value": None, "qualifier": "<", "reported": text}
     if match := _CENSORED.fullmatch(bare):

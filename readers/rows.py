@@ -1,6 +1,6 @@
 """What readers return, and the options that they take."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Generic, Literal, TypeVar
@@ -24,7 +24,9 @@ class ReadOptions:
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
     layout: Literal["rows", "columns", "long"] | None = None  # where a table's spectra lie
-    id_pattern: str | None = None  # applied to file names
+    id_pattern: str | None = None  # applied to file names, with their folders if it has a slash
+    ids_per_batch: bool = False  # ids restart in each batch, and are stored as BATCH/ID
+    analytes: Sequence[str] = ()  # the only ones to take from a references file
     sheet: str | None = None  # a worksheet, MATLAB variable or OPUS block
 
 

@@ -7,10 +7,10 @@ from datetime import datetime
 from spectrail.errors import InputError
 from spectrail.readers.cells import Cell, Notation, is_missing, quoted, text_of
 from spectrail.readers.grid import Grid
-from spectrail.readers.headers import Roles, hours_per_unit, is_role, key_of, split_unit
+from spectrail.readers.headers import Roles, hours_per_unit, is_role, key_of, split_unit, zone_in
 from spectrail.readers.limits import check_size
 from spectrail.readers.rows import ReadOptions
-from spectrail.readers.times import date_order_of, parse_time
+from spectrail.readers.times import date_order_of, parse_time, zone_called
 
 HEADER_SEARCH_ROWS = 500
 _SUMMARIES = {"total", "totals", "grand_total", "sum", "mean", "average", "sd", "stdev", "std_dev"}
@@ -65,8 +65,8 @@ class Table:
         if column is None:
             return [None] * len(self.places)
         options = self.options
-        if key_of(self.headers[column]).endswith("_utc"):
-            options = replace(options, timezone="UTC")
+        if zone := zone_in(self.headers[column]):
+            options = replace(options, timezone=zone_called(zone, options.timezone, self.name))
         if options.date_order is None:
             order = date_order_of(filter(None, texts))
             options = replace(options, date_order=order)  # type: ignore[arg-type]
@@ -145,4 +145,9 @@ def is_summary(label: str) -> bool:
 
 def places_of(grid: Grid) -> list[str]:
     check_size(grid.name, rows=len(grid), channels=1)
+    if lines := grid.uncalculated.keys() & grid.lines:
+        raise InputError(
+            f"{grid.name}, cell {grid.uncalculated[min(lines)]} has a formula but no saved value. "
+            "Open the workbook in a spreadsheet program, and save it again."
+        )
     return [grid.place(row) for row in range(len(grid))]

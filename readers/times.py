@@ -58,6 +58,24 @@ def check_zone(name: str) -> ZoneInfo:
         ) from error
 
 
+def zone_called(name: str, usual: str, place: str) -> str:
+    """Return the zone that a header names. `usual` serves if this is one of its abbreviations."""
+    if "/" in name:
+        return check_zone(name).key
+    name = name.upper().replace(" ", "")
+    seasons = (datetime.now(check_zone(usual)).replace(month=month, day=1) for month in (1, 7))
+    if name not in ("UTC", "GMT") and name in {season.tzname() for season in seasons}:
+        return usual
+    offset = re.fullmatch(r"(?:UTC|GMT)([+-]\d\d?)(?::?00)?", name)
+    if not offset and name not in _OFFSETS:
+        raise InputError(
+            f"{place}: the zone {name} is unknown or has several meanings. "
+            "Take it out of the header, and name it with --timezone."
+        )
+    # These zones count hours westwards.
+    return f"Etc/GMT{-(int(offset[1]) if offset else _OFFSETS[name]):+}"
+
+
 def _localise(moment: datetime, zone: str, place: str) -> datetime:
     first, second = (moment.replace(tzinfo=check_zone(zone), fold=fold) for fold in (0, 1))
     if first.utcoffset() == second.utcoffset():

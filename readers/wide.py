@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +13,11 @@ from spectrail.readers.cells import Cell, Notation, is_missing, is_number, quote
 from spectrail.readers.grid import Grid
 from spectrail.readers.headers import SPECTRUM_ROLES, assign_roles, key_of, split_unit
 from spectrail.readers.limits import check_size
-from spectrail.readers.results import declared_columns, read_results
+from spectrail.readers.results import declared_columns, is_result, read_results, with_signs
 from spectrail.readers.rows import ReadOptions, ReferenceRow, SpectrumRow
 from spectrail.readers.table import Table, body_below, places_of
+
+_AMOUNT = re.compile(r"[/%]|^([mµμun]?M|pp[mb]|[mµμu]?g)$")
 
 
 def spectra_in_rows(
@@ -59,9 +62,12 @@ def spectra_in_rows(
     axis = channels.axis(notation, grid.place(top))
     values = body.numbers(channels.columns, labels, notation)
     table = describing_table(grid.name, headers, columns, places_of(body), options)
+    if grid.index and "id" not in {*table.roles, *options.columns}:
+        headers[-1], columns[-1] = "index", [grid.index[line - 1] for line in body.lines]
+        table = replace(table, roles={**table.roles, "id": -1})
     if headers and not table.roles.keys() & {"id", "sample"}:
         notes.append(f"{grid.name} has no id or sample column. Name one with --column id=HEADER.")
-    return described_spectra(table, notation, [axis] * len(body), values, unit)
+    return described_spectra(table, notation, [axis] * len(body), values, unit, notes)
 
 
 def _check_one_header(body: Grid, headers: dict[int, str], columns: dict[int, list[Cell]]) -> None:
@@ -131,6 +137,7 @@ def described_spectra(
     axes: Sequence[NDArray[np.float64]],
     values: NDArray[np.float64] | Sequence[NDArray[np.float64]],
     unit: str | None,
+    notes: list[str],
 ) -> list[SpectrumRow]:
     """Give each spectrum the ids, time, attributes and references in its row of `table`."""
     ids, samples, batches, instruments = map(table.role, ("id", "sample", "batch", "instrument"))
@@ -140,7 +147,7 @@ def described_spectra(
             "Fill it in, or remove the row."
         )
     times, hours = table.times(), table.hours(notation)
-    results = declared_columns(table, parentheses=False)
+    results = with_signs(table, declared_columns(table, parentheses=False))
     references: list[tuple[ReferenceRow, ...]] = [()] * len(ids)
     if results:
         shared = [
@@ -157,6 +164,13 @@ def described_spectra(
         and (role != "batch" or key_of(table.headers[column]).startswith("batch"))
     ]
     attributes = table.attributes(used)
+    for column in sorted(table.headers.keys() - set(used)):
+        name, stated = split_unit(table.headers[column], parentheses=True)
+        if _AMOUNT.search(stated or "") and any(map(is_result, table.columns[column])):
+            notes.append(
+                f"{table.name}: {quoted(table.headers[column])} is kept as an attribute. If it "
+                f"holds references, add --reference '{name}={stated}', or write {name} [{stated}]."
+            )
     return [
         SpectrumRow(
             place=place,

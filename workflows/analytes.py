@@ -10,6 +10,7 @@ from spectrail.kg.phrases import suggest
 from spectrail.kg.record import Key
 from spectrail.kg.records import Records
 from spectrail.kg.units import convert, convertible, unit_symbol
+from spectrail.readers.headers import analyte_key, analyte_name
 from spectrail.workflows.session import Session
 
 
@@ -28,7 +29,7 @@ class Combined:
 
 
 def _named(records: Records, name: str) -> Analyte | None:
-    return next((a for a in records.all(Analyte) if a.id.casefold() == name.casefold()), None)
+    return next((a for a in records.all(Analyte) if analyte_key(a.id) == analyte_key(name)), None)
 
 
 def find_analyte(records: Records, name: str) -> Analyte:
@@ -50,7 +51,7 @@ def declare_analyte(
     if molar_mass is not None and not 0 < molar_mass < math.inf:
         raise InputError(f"A molar mass of {molar_mass} g/mol is impossible. Give one above 0.")
     with workspace.writing() as writer:
-        old = _named(writer.records, name) or Analyte(id=name)
+        old = _named(writer.records, name) or Analyte(id=analyte_name(name))
         symbol = unit_symbol(unit, f"The analyte {name}") or old.unit
         mass = float(molar_mass) if molar_mass else old.molar_mass
         new = writer.add_version(Analyte(id=old.id, unit=symbol, molar_mass=mass))

@@ -9,13 +9,14 @@ import msgspec
 
 from spectrail.errors import ConflictError
 from spectrail.kg.facts import Batch, CellBank, Lot, Reference, Sample, Spectrum
-from spectrail.kg.record import Key
+from spectrail.kg.record import Key, id_of
 from spectrail.kg.units import unit_symbol
 from spectrail.kg.writer import conflict, repeats
 from spectrail.readers import ReferenceRow
 from spectrail.workflows.intake import Intake
 
-_JOIN_FIELDS = {"material": None, "matched": None, "gap_seconds": None}
+_JOIN_FIELDS = {"material": None, "matched": None, "gap_seconds": None, "lab_sample": None}
+_JOINED_LATER = "Imported again, and joined by time to a spectrum that had come since"
 
 
 def reference_of(
@@ -81,6 +82,17 @@ def store_references(
         _store_assays(intake, group)
 
 
+def _join_or_keep(intake: Intake, stored: Reference, offered: Reference) -> None:
+    """Move a result that has waited on the lab's own sample to the spectrum that it now joins."""
+    waiting = id_of(stored.material) == offered.lab_sample and not stored.matched
+    if waiting and not stored.withdrawn:
+        joined = {name: getattr(offered, name) for name in _JOIN_FIELDS}
+        intake.writer.revise(stored, _JOINED_LATER, **joined)
+        intake.newly_referenced.add(offered.material)
+    else:
+        intake.unchanged[Reference.kind] += 1
+
+
 def _store_assays(intake: Intake, group: list[tuple[ReferenceRow, Reference]]) -> None:
     """Match a sample's results with those stored, in any order, and add the rest."""
     writer, stem = intake.writer, group[0][1].id
@@ -94,7 +106,7 @@ def _store_assays(intake: Intake, group: list[tuple[ReferenceRow, Reference]]) -
             probe = msgspec.structs.replace(reference, id=history[0].id, **ignored)
             if any(repeats(revision, probe) for revision in history):
                 unmatched.remove(history)
-                intake.unchanged[Reference.kind] += 1
+                _join_or_keep(intake, history[-1], reference)
                 break
         else:
             new.append((row, reference))

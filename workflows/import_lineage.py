@@ -15,6 +15,7 @@ from spectrail.kg.records import spell_kind
 from spectrail.kg.turtle import read_untrusted
 from spectrail.readers import LineageRow, read_lineage, read_text
 from spectrail.workflows.importing import Imported, imported, notes_of
+from spectrail.workflows.independence import recheck_validations
 from spectrail.workflows.intake import Intake, sources
 from spectrail.workflows.monitoring import watch_samples
 from spectrail.workflows.session import PathLike, Session
@@ -51,7 +52,15 @@ def import_lineage(workspace: Session, source: Any, **options: Any) -> Imported:
                 writer.records, keys, reading.source.name if reading.source else "Lineage"
             )
             notes += _namesakes(intake, reading.rows, keys, new)
+        _recheck(intake)
     return imported(intake, unchanged, notes=notes)
+
+
+def _recheck(intake: Intake) -> None:
+    """End the files' records, and see whether new lineage undoes a validation."""
+    intake.begin(None)
+    if intake.writer.added[Edge.kind]:
+        recheck_validations(intake.writer)
 
 
 def _material(intake: Intake, row: LineageRow) -> Key:
@@ -119,6 +128,6 @@ def import_rdf(workspace: Session, file: PathLike) -> Imported:
             elif isinstance(record, Reference):
                 intake.newly_referenced.add(record.material)
         refuse_cycles(writer.records, children, source.name)
-        intake.begin(None)
+        _recheck(intake)
         watch_samples(writer, intake.newly_referenced)
     return imported(intake, unchanged, notes=reader.notes)

@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import cached_property
 from typing import Any
 
-from spectrail.kg.facts import Reference, Sample, Spectrum
-from spectrail.kg.phrases import some
-from spectrail.kg.record import Key, id_of
+from spectrail.kg.facts import Reference, Spectrum
+from spectrail.kg.record import id_of
 from spectrail.readers import (
     Reading,
     ReadOptions,
@@ -17,20 +15,14 @@ from spectrail.readers import (
     read_references,
     read_spectra,
 )
-from spectrail.workflows.assays import bulk_material, known_sample, reference_of, store_references
+from spectrail.workflows.assays import reference_of, store_references
 from spectrail.workflows.intake import Intake, sources, spectra_in
-from spectrail.workflows.matching import DEFAULT_TOLERANCE, Match, Timeline, drawn_when, seconds_in
+from spectrail.workflows.joining import Joiner, Unmatched
+from spectrail.workflows.matching import DEFAULT_TOLERANCE, seconds_in
 from spectrail.workflows.monitoring import watch_samples
 from spectrail.workflows.session import Session
 
 _ROWS_A_TICK = 500
-
-
-@dataclass(frozen=True, slots=True)
-class Unmatched:
-    place: str
-    sample: str
-    reason: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -152,15 +144,17 @@ def import_references(
     """Import assay results, wide or long, from files or a data frame.
 
     A row joins its sample by id. A row with a time and no known sample joins the nearest spectrum
-    of its batch within `tolerance`; `batch` serves for rows that name none.
+    of its batch within `tolerance`; `batch` serves for rows that name none. `analytes` names the
+    only ones to take.
     """
     settings = workspace.read_options(options)
     readings = [read_references(file, settings) for file in sources(source)]
     with workspace.writing() as writer:
-        joiner = _Joiner(Intake(writer), seconds_in(tolerance), batch)
+        joiner = Joiner(
+            Intake(writer), seconds_in(tolerance), batch, ids_per_batch=settings.ids_per_batch
+        )
         for reading in readings:
-            joiner.intake.begin(reading.source)
-            store_references(joiner.intake, joiner.join(reading.rows), replicates=True)
+            joiner.store(reading)
         joiner.intake.begin(None)
         watch_samples(writer, joiner.intake.newly_referenced)
     return imported(
@@ -169,88 +163,3 @@ def import_references(
         unmatched=list(dict.fromkeys(joiner.unmatched)),
         notes=notes_of(readings) + list(joiner.notes()),
     )
-
-
-class _Joiner:
-    """Finds the material that each result belongs to."""
-
-    def __init__(self, intake: Intake, tolerance: float, batch: str | None) -> None:
-        self.intake, self.tolerance, self.batch = intake, tolerance, batch
-        self.unmatched: list[Unmatched] = []
-        self._new_samples: dict[str, None] = {}
-        self._gaps: dict[str, float] = {}
-
-    @cached_property
-    def _timeline(self) -> Timeline:
-        return Timeline(self.intake.writer.records)
-
-    def join(self, rows: list[ReferenceRow]) -> Iterator[tuple[ReferenceRow, Reference]]:
-        timed: list[tuple[ReferenceRow, str, Match]] = []
-        for row in rows:
-            batch, when = row.batch or self.batch, drawn_when(row)
-            sample = known_sample(self.intake, row.sample) if row.sample else None
-            match = self._timeline.nearest(row, batch) if when and not sample else None
-            name = row.sample or f"{batch or 'run'}@{when}"
-            if match and abs(match.gap_seconds) <= self.tolerance:
-                timed.append((row, name, match))
-            elif match or (when and not row.sample):
-                self.unmatched.append(Unmatched(row.place, name, self._why_not(match, batch)))
-            elif row.sample:
-                yield row, self._by_sample(row, sample, row.sample, batch)
-            else:
-                material = bulk_material(self.intake, batch or "")
-                yield row, reference_of(self.intake, row, material, material.replace("/", ":", 1))
-        yield from self._by_time(timed)
-
-    def _by_sample(
-        self, row: ReferenceRow, sample: Key | None, id: str, batch: str | None
-    ) -> Reference:
-        if sample is None:
-            sample = self.intake.ensure(Sample, id)
-            self._new_samples[id] = None
-        if batch:
-            self.intake.place_in_batch(sample, batch, row.place)
-        return reference_of(self.intake, row, sample, id_of(sample))
-
-    def _by_time(
-        self, timed: list[tuple[ReferenceRow, str, Match]]
-    ) -> Iterator[tuple[ReferenceRow, Reference]]:
-        # Two draws are not replicates, so a spectrum takes only the nearer one.
-        nearest: dict[tuple[Key, str], float] = {}
-        for row, _, match in sorted(timed, key=lambda item: abs(item[2].gap_seconds)):
-            nearest.setdefault((match.spectrum.key, row.analyte.casefold()), match.gap_seconds)
-        for row, name, match in timed:
-            spectrum, gap = match.spectrum, match.gap_seconds
-            if nearest[spectrum.key, row.analyte.casefold()] != gap:
-                reason = f"another sample is nearer to its nearest spectrum, {spectrum.id}"
-                self.unmatched.append(Unmatched(row.place, name, reason))
-                continue
-            self._gaps[name] = abs(gap)
-            joined = {"matched": spectrum.key, "gap_seconds": gap, "lab_sample": row.sample}
-            yield row, reference_of(self.intake, row, spectrum.sample, name, **joined)
-
-    def _why_not(self, match: Match | None, batch: str | None) -> str:
-        if match is None:
-            scope = f" of batch {batch}" if batch else ""
-            return f"no spectrum{scope} has such a time; import the spectra, then this file again"
-        return (
-            f"the nearest spectrum, {match.spectrum.id}, is {_duration(abs(match.gap_seconds))} "
-            f"away, and the tolerance is {_duration(self.tolerance)}; check the time zone, "
-            "or widen --tolerance"
-        )
-
-    def notes(self) -> Iterator[str]:
-        if self._gaps:
-            yield (
-                f"{len(self._gaps)} samples joined a spectrum by time, within "
-                f"{_duration(self.tolerance)}. The largest gap is "
-                f"{_duration(max(self._gaps.values()))}."
-            )
-        if self._new_samples:
-            yield f"No spectrum is stored yet for the samples {some(self._new_samples)}."
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.3g} s"
-    return f"{seconds / 60:.3g} min" if seconds < 7200 else f"{seconds / 3600:.4g} h"

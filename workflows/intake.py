@@ -1,5 +1,6 @@
 """Storing spectra with their samples and batches, for imports and predictions alike."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
@@ -12,11 +13,11 @@ import numpy as np
 
 from spectrail.chemometrics import is_flat
 from spectrail.errors import ConflictError, InputError
-from spectrail.kg.facts import Analyte, Batch, Edge, File, Instrument, Sample, Spectrum
+from spectrail.kg.facts import Analyte, Batch, Edge, File, Instrument, Lot, Sample, Spectrum
 from spectrail.kg.lineage import Lineage
-from spectrail.kg.record import Key, Record, id_of, kind_of, make_key
+from spectrail.kg.record import Key, Record, id_of, kind_of, make_key, short_id
 from spectrail.kg.units import unit_symbol
-from spectrail.kg.writer import Writer, fresh_id
+from spectrail.kg.writer import Writer, differences, fresh_id
 from spectrail.readers import (
     Reading,
     ReadOptions,
@@ -26,10 +27,13 @@ from spectrail.readers import (
     read_spectra,
     spectra_from_arrays,
 )
+from spectrail.readers.headers import analyte_key, analyte_name
+from spectrail.readers.naming import per_batch
 from spectrail.workflows.session import Session
 
 _ROW_LABELS = ("id", "sample", "batch", "instrument", "time")
 _FLAT_CHECK_ROWS = 500
+_LOT = re.compile(r"lot\W?_?(id|name|no|nr|number|code)?\W*", re.IGNORECASE)
 
 
 def sources(source: Any) -> Sequence[Any]:
@@ -47,17 +51,21 @@ def spectra_in(
     labels = {name: options.pop(name, None) for name in _ROW_LABELS}
     settings = workspace.read_options(options)
     if axis is not None:
-        return [_from_arrays(source, axis, labels, settings)]
+        return [_labelled(_from_arrays(source, axis, labels, settings), {}, settings)]
     first = source[0] if isinstance(source, list | tuple) and source else source
     if not (isinstance(first, str | PathLike) or hasattr(source, "columns")):
         raise InputError("Values need their axis. Pass axis=[...], one number for each channel.")
     if given := [name for name in ("id", "sample", "time") if labels[name] is not None]:
         raise InputError(f"{given[0]}= goes with arrays. In a file or data frame, use a column.")
     files = sources(source)
+    names = Counter(file.name for file in files if isinstance(file, Path))
     readings = []
     for done, file in enumerate(files, 1):
         reading = read_spectra(file, settings)
-        readings.append(_labelled(reading, labels["batch"], labels["instrument"]))
+        if isinstance(file, Path) and names[file.name] > 1:
+            rows = [replace(row, place=f"{file.parent.name}/{row.place}") for row in reading.rows]
+            reading = replace(reading, rows=rows)
+        readings.append(_labelled(reading, labels, settings))
         workspace.progress("Reading files", done, len(files))
     return readings
 
@@ -80,15 +88,18 @@ def _from_arrays(
 
 
 def _labelled(
-    reading: Reading[SpectrumRow], batch: str | None, instrument: str | None
+    reading: Reading[SpectrumRow], labels: dict[str, Any], options: ReadOptions
 ) -> Reading[SpectrumRow]:
     """Give rows the batch and instrument that the user names, where the file names none."""
-    if batch is None and instrument is None:
+    batch, instrument = labels.get("batch"), labels.get("instrument")
+    if batch is None and instrument is None and not options.ids_per_batch:
         return reading
     rows = [
         replace(row, batch=row.batch or batch, instrument=row.instrument or instrument)
         for row in reading.rows
     ]
+    if options.ids_per_batch:
+        rows = [per_batch(row, row.batch) for row in rows]
     return replace(reading, rows=rows)
 
 
@@ -104,6 +115,7 @@ class Intake:
         self.unchanged: Counter[str] = Counter()
         self.newly_referenced: set[Key] = set()
         self._known: dict[Key, bool] = {}  # whether this transaction created it
+        self._places: dict[str, str] = {}  # of the spectra that this transaction created
         self._batches: dict[Key, set[Key]] = {}
         self._axes: dict[int, tuple[Any, str]] = {}
         self._analytes: dict[str, str] | None = None
@@ -127,14 +139,14 @@ class Intake:
 
     def analytes(self) -> dict[str, str]:
         if self._analytes is None:
-            self._analytes = {a.id.casefold(): a.id for a in self.writer.records.every(Analyte)}
+            self._analytes = {analyte_key(a.id): a.id for a in self.writer.records.every(Analyte)}
         return self._analytes
 
     def analyte(self, name: str) -> str:
         """Return the spelling under which an analyte was first stored."""
-        if name.casefold() not in self.analytes():
-            self.analytes()[name.casefold()] = self.writer.append(Analyte(id=name)).id
-        return self.analytes()[name.casefold()]
+        if (key := analyte_key(name)) not in self.analytes():
+            self.analytes()[key] = self.writer.append(Analyte(id=analyte_name(name))).id
+        return self.analytes()[key]
 
     def place_in_batch(self, sample: Key, batch_id: str, place: str) -> None:
         batch = self.ensure(Batch, batch_id)
@@ -149,23 +161,33 @@ class Intake:
                 # Sample numbers that restart in each batch would otherwise merge silently.
                 raise ConflictError(
                     f"{place}: sample {id_of(sample)} is in batch {id_of(min(known))}, not "
-                    f"{batch_id}. Nothing was stored. Give each sample an id of its own or, if "
-                    "it is a pool, declare its parents with `spectrail import lineage`."
+                    f"{batch_id}. Nothing was stored. If ids restart in each batch, add "
+                    "--ids-per-batch. Declare a pool's parents with `spectrail import lineage`."
                 )
             if not (self.is_new(sample) or self.is_new(batch)):
                 self._refuse_descendant(sample, batch, place)
             self.writer.append(edge)
             known.add(batch)
 
+    def _place_in_lot(self, sample: Key, row: SpectrumRow) -> None:
+        """Make a lot beside the batch a second parent, so that folds follow its lineage."""
+        for name, id in row.attributes.items():
+            if id != row.batch and _LOT.fullmatch(name):
+                lot = self.ensure(Lot, id)
+                if not (self.is_new(sample) or self.is_new(lot)):
+                    self._refuse_descendant(sample, lot, row.place)
+                self.writer.add(Edge.between(sample, lot))
+
     def _batches_of(self, sample: Key) -> set[Key]:
         ancestors = Lineage(self.writer.records).ancestors(sample)
         return {key for key in ancestors if kind_of(key) == Batch.kind}
 
-    def _refuse_descendant(self, sample: Key, batch: Key, place: str) -> None:
-        if sample in Lineage(self.writer.records).ancestors(batch):
+    def _refuse_descendant(self, sample: Key, parent: Key, place: str) -> None:
+        if sample in Lineage(self.writer.records).ancestors(parent):
+            kind = kind_of(parent)
             raise ConflictError(
-                f"{place}: batch {id_of(batch)} derives from sample {id_of(sample)}, so the "
-                "sample cannot derive from it. Nothing was stored. Check the batch."
+                f"{place}: {kind} {id_of(parent)} derives from sample {id_of(sample)}, so the "
+                f"sample cannot derive from it. Nothing was stored. Check the {kind}."
             )
 
     def spectra(
@@ -173,15 +195,28 @@ class Intake:
     ) -> Iterator[tuple[SpectrumRow, Spectrum]]:
         """Store each row and yield its record. `defaults` fill what a new spectrum leaves out."""
         self.begin(reading.source)
-        for number, (row, flat) in enumerate(_with_flatness(reading.rows), 1):
-            # In a file, the bytes and the row identify a spectrum, so a second import finds it.
-            given = row.id or (reading.source and f"{reading.source.sha256[:10]}-{number}")
-            yield row, self._spectrum(row, given or fresh_id(), flat, defaults)
+        name = self._first_name(reading.source)
+        occurrences: Counter[str] = Counter()
+        for row, flat in _with_flatness(reading.rows):
+            values = self.writer.put_array(row.values[ascending(row)])
+            occurrences[values] += 1
+            # These stay the same when a file grows, so a second import finds its old rows.
+            id = row.id or (short_id(name, values, occurrences[values]) if name else fresh_id())
+            yield row, self._spectrum(row, id, values, flat, defaults)
+
+    def _first_name(self, source: SourceFile | None) -> str | None:
+        """Return the name under which a file's bytes first came, so that a copy is known."""
+        file = source and (self.writer.records.current(File, source.sha256[:20]) or source)
+        return file.name if file else None
 
     def _spectrum(
-        self, row: SpectrumRow, id: str, flat: bool, defaults: dict[str, str | None] | None
+        self,
+        row: SpectrumRow,
+        id: str,
+        values: str,
+        flat: bool,
+        defaults: dict[str, str | None] | None,
     ) -> Spectrum:
-        order = ascending(row)
         history = self.writer.records.history(Spectrum, id)
         sample = history[-1].sample if history and not row.sample else None
         described = {"technique": row.technique, "axis_unit": unit_symbol(row.axis_unit, row.place)}
@@ -194,7 +229,7 @@ class Intake:
             id=id,
             sample=sample or self.ensure(Sample, row.sample or id),
             instrument=self.ensure(Instrument, row.instrument) if row.instrument else None,
-            values=self.writer.put_array(row.values[order]),
+            values=values,
             axis=self._axis(row),
             axis_unit=described["axis_unit"],
             channels=len(row.axis),
@@ -206,8 +241,11 @@ class Intake:
             attributes=dict(row.attributes),
         )
         spectrum = self._repeat(spectrum, history, row) if history else self.writer.append(spectrum)
+        if not history:
+            self._places[id] = row.place
         if row.batch and spectrum.revision == 1:
             self.place_in_batch(spectrum.sample, row.batch, row.place)
+            self._place_in_lot(spectrum.sample, row)
         return spectrum
 
     def _repeat(self, offered: Spectrum, history: list[Spectrum], row: SpectrumRow) -> Spectrum:
@@ -215,11 +253,18 @@ class Intake:
         attributes = {
             name: value
             for name, value in offered.attributes.items()
-            if name.casefold() not in self.analytes() or name in history[-1].attributes
+            if analyte_key(name) not in self.analytes() or name in history[-1].attributes
         }
         changes = {"attributes": attributes, "sample": offered.sample if row.sample else None}
         self.unchanged[Spectrum.kind] += 1
-        return self.writer.add(msgspec.structs.replace(offered, **changes), row.place)
+        offered = msgspec.structs.replace(offered, **changes)
+        if offered.id in self._places and any(differences(history[-1], offered)):
+            raise ConflictError(
+                f"{row.place} and {self._places[offered.id]} are different spectra with one id, "
+                f"{offered.id}. Nothing was stored. Rename one; or, if ids restart in each batch, "
+                "add --ids-per-batch, or take it from the folder: --id-pattern '{batch}/{sample}'."
+            )
+        return self.writer.add(offered, row.place)
 
     def _axis(self, row: SpectrumRow) -> str:
         if id(row.axis) not in self._axes:

@@ -4,10 +4,10 @@ import bisect
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from spectrail.errors import InputError
-from spectrail.kg.facts import Spectrum
+from spectrail.kg.facts import Reference, Spectrum
 from spectrail.kg.lineage import Lineage
 from spectrail.kg.phrases import some
 from spectrail.kg.records import Records
@@ -34,37 +34,45 @@ def seconds_in(tolerance: str | timedelta) -> float:
     return convert(float(match[1]), find_unit(match[2]).symbol, "s")
 
 
-def drawn_when(row: ReferenceRow) -> str | None:
+def drawn_when(row: ReferenceRow | Reference) -> str | None:
     """Return when a row's sample was drawn, as text."""
     if row.drawn_at:
         return row.drawn_at.isoformat()
     return None if row.process_hours is None else f"{row.process_hours:.10g}h"
 
 
+def gaps(row: ReferenceRow, spectra: list[Spectrum]) -> list[float]:
+    """Return the seconds between a row and each of the spectra's times of a kind that it has."""
+    own = _moments(row.drawn_at, row.process_hours)
+    return [
+        abs(moment - own[scale])
+        for spectrum in spectra
+        for scale, moment in _moments(spectrum.acquired_at, spectrum.process_hours).items()
+        if scale in own
+    ]
+
+
+def _moments(clock: datetime | None, hours: float | None) -> dict[str, float]:
+    moments = {"clock": clock.timestamp()} if clock else {}
+    return moments if hours is None else moments | {"hours": hours * 3600}
+
+
 class Timeline:
     """The spectra that have a time, in order within each batch."""
 
     def __init__(self, records: Records) -> None:
-        lineage = Lineage(records)
+        lineage = self.lineage = Lineage(records)
         self._lines: dict[tuple[str, str | None], list[tuple[float, Spectrum]]] = defaultdict(list)
         for spectrum in records.all(Spectrum):
-            if spectrum.acquired_at:
-                moment = spectrum.acquired_at.timestamp()
-                self._lines["clock", lineage.batch(spectrum.sample)].append((moment, spectrum))
-            if spectrum.process_hours is not None:
-                moment = spectrum.process_hours * 3600
-                self._lines["hours", lineage.batch(spectrum.sample)].append((moment, spectrum))
+            for scale, moment in _moments(spectrum.acquired_at, spectrum.process_hours).items():
+                self._lines[scale, lineage.batch(spectrum.sample)].append((moment, spectrum))
         for line in self._lines.values():
             line.sort(key=lambda point: point[0])
 
     def nearest(self, row: ReferenceRow, batch: str | None) -> Match | None:
         """Return the nearest spectrum, or None if the batch has none with that kind of time."""
-        moments = {
-            "clock": row.drawn_at.timestamp() if row.drawn_at else None,
-            "hours": None if row.process_hours is None else row.process_hours * 3600,
-        }
-        for scale, moment in moments.items():
-            if moment is None or not (line := self._line(scale, batch, row)):
+        for scale, moment in _moments(row.drawn_at, row.process_hours).items():
+            if not (line := self._line(scale, batch, row)):
                 continue
             at = bisect.bisect_left(line, moment, key=lambda point: point[0])
             time, spectrum = min(line[max(at - 1, 0) : at + 1], key=lambda p: abs(p[0] - moment))
@@ -74,10 +82,12 @@ class Timeline:
     def _line(
         self, scale: str, batch: str | None, row: ReferenceRow
     ) -> list[tuple[float, Spectrum]] | None:
-        if batch is not None:
-            return self._lines.get((scale, batch))
+        if batch is not None and (scale, batch) in self._lines:
+            return self._lines[scale, batch]
         batches = [name for kind, name in self._lines if kind == scale]
-        if len(batches) > 1 and not row.sample:
+        if batch is not None:
+            batches = [name for name in batches if name and name.casefold() == batch.casefold()]
+        if len(batches) > 1 and not (row.sample or batch):
             raise InputError(
                 f"{row.place}: the row has a time but no batch, and the spectra are from several "
                 f"({some(name or 'none' for name in batches)}). Add a batch column, or --batch."

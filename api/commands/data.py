@@ -41,6 +41,9 @@ value_options: Callable[[Any], Any] = options(
     ),
     click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2026."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option(
+        "--ids-per-batch", is_flag=True, help="Ids restart in each batch; store them as BATCH/ID."
+    ),
 )
 spectra_options: Callable[[Any], Any] = options(
     click.option(
@@ -50,7 +53,9 @@ spectra_options: Callable[[Any], Any] = options(
     ),
     click.option("--axis-unit", metavar="UNIT", help="Such as cm-1 or nm."),
     click.option(
-        "--id-pattern", metavar="PATTERN", help="What file names hold, as in {batch}_{sample}."
+        "--id-pattern",
+        metavar="PATTERN",
+        help="What file names hold, as in {batch}_{sample} or {batch}/{sample}.",
     ),
     click.option(
         "--layout",
@@ -140,6 +145,9 @@ def spectra(files: tuple[Path, ...], **read: Any) -> Imported:
     help="How far in time a drawn sample may be from its spectrum.",
 )
 @click.option("--batch", help="The batch of rows that name none.")
+@click.option(
+    "--analyte", "analytes", multiple=True, metavar="NAME", help="Take only this one. Repeatable."
+)
 @prints(print_imported)
 def references(files: tuple[Path, ...], **read: Any) -> Imported:
     """Import assay results, joined to spectra by sample id or by time."""

@@ -262,3 +262,174 @@ def test_one_scan_under_its_axis_is_one_spectrum(lab, toy, write, labels):
 def test_a_pandas_timestamp_is_a_time(lab, toy):
     lab.import_spectra(toy.scan(1), axis=toy.axis, id="a", time=pd.Timestamp("2026-01-01 08:00"))
     assert lab.show("a")["acquired_at"].isoformat() == "2026-01-01T08:00:00+00:00"
+
+
+TIMED = "sample,batch,time,glucose [g/L]\n"
+
+
+@pytest.fixture
+def hourly(table):
+    """Scans 1 to 6 of batch B1, from 09:00."""
+    rows = [{"id": n, "batch": "B1", "time": f"2026-03-01 {8 + n:02}:00"} for n in range(1, 7)]
+    return table(rows)
+
+
+def labels(workspace):
+    return {r["material"].rpartition("/")[2]: r["value"] for r in workspace.list("reference")}
+
+
+def test_an_id_and_a_time_that_point_to_two_scans_are_ambiguous(lab, hourly, write):
+    lab.import_spectra(hourly)
+    file = write("r.csv", TIMED + "1,B1,2026-03-01 11:01,4\n")
+    with pytest.raises(InputError, match="line 2.*spectrum 3.*--column sample=.*--column time="):
+        lab.import_references(file)
+    lab.import_references(file, columns={"sample": ""})
+    lab.import_references(write("late.csv", TIMED + "2,B1,2026-03-01 10:30,5\n"))
+    assert labels(lab) == {"3": 4, "2": 5}
+
+
+@pytest.mark.parametrize("batch", ["B1", "B01"])
+def test_a_result_that_came_before_its_scan_joins_when_imported_again(lab, hourly, write, batch):
+    early = lab.import_references(write("r.csv", TIMED + f"L1,{batch},2026-03-01 11:01,4\n"))
+    assert "import this file again" in early.notes[0]
+    lab.import_spectra(hourly)
+    file = write("r.csv", TIMED + "L1,B1,2026-03-01 11:01,4\n")
+    assert lab.import_references(file).references == 1
+    assert labels(lab) == {"3": 4}
+    assert "by time" in lab.show("L1:glucose")["reason"]
+    assert lab.import_references(file).references == 0
+
+
+def test_a_batch_in_another_letter_case_still_joins(lab, hourly, write):
+    lab.import_spectra(hourly)
+    lab.import_references(write("r.csv", TIMED + "L1,b1,2026-03-01 11:01,4\n"))
+    assert labels(lab) == {"3": 4}
+
+
+@pytest.mark.parametrize("sample", ["", "L1"])
+@pytest.mark.parametrize("more", ["", "\n"])
+def test_another_zone_does_not_label_a_second_scan(lab, hourly, write, sample, more):
+    lab.import_spectra(hourly)
+    text = TIMED + f"{sample},B1,2026-03-01 11:01,4\n"
+    lab.import_references(write("r.csv", text))
+    file = write("r.csv", text + more)
+    with pytest.raises(ConflictError, match="spectrail withdraw"):
+        lab.import_references(file, timezone="Europe/Berlin")
+    lab.withdraw(lab.list("reference")[0]["iri"], reason="Wrong zone")
+    lab.import_references(file, timezone="Europe/Berlin")
+    assert lab.import_references(file, timezone="Europe/Berlin").references == 0
+    assert labels(lab) == {"2": 4}
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_a_scan_takes_one_draw_across_files(lab, hourly, table, write, together):
+    lab.import_spectra(hourly)
+    first = write("a.csv", TIMED + "L1,B1,2026-03-01 11:03,4\n")
+    second = write("b.csv", TIMED + "L2,B1,2026-03-01 11:01,9\n")
+    if not together:
+        lab.import_references(first)
+    result = lab.import_references([first, second] if together else second)
+    assert [item.sample for item in result.unmatched] == ["L2"]
+    assert [reference["value"] for reference in lab.list("reference")] == [4]
+    lab.import_spectra(table([{"id": 7, "batch": "B1", "time": "2026-03-01 11:03"}], "more.csv"))
+    assert "largest gap is 3 min" in lab.import_references(first).notes[0]
+
+
+def test_results_on_a_batch_are_noted(lab, write):
+    notes = lab.import_references(write("r.csv", "batch,glucose [g/L]\nB1,4\n")).notes
+    assert "whole batches (B1)" in notes[0]
+
+
+def test_a_longer_or_renamed_file_without_ids_stores_old_rows_once(lab, table, toy):
+    rows = [{"day": 1, "values": toy.scan(level)} for level in (1, 1, 2)]
+    assert lab.import_spectra(table(rows[:2])).spectra == 2
+    assert lab.import_spectra(table(rows)).spectra == 1
+    assert lab.import_spectra(table(rows, "copy.csv")).spectra == 0
+
+
+@pytest.mark.parametrize("index", [[101, 205], [1, 2]])
+def test_an_integer_index_gives_the_ids(lab, toy, index):
+    lab.import_spectra(pd.DataFrame([toy.scan(1), toy.scan(2)], columns=toy.axis, index=index))
+    assert [spectrum["id"] for spectrum in lab.list("spectrum")] == list(map(str, index))
+
+
+def test_labels_that_contradict_the_axis_are_refused(trained, toy):
+    frame = pd.DataFrame([toy.scan(2)], columns=toy.axis + 50)
+    for values in (frame, frame.iloc[0], frame.rename(columns=str)):
+        with pytest.raises(InputError, match="450.*400"):
+            trained.predict("glucose", values, axis=toy.axis)
+    for columns in (None, toy.axis):
+        frame = pd.DataFrame([toy.scan(2)], columns=columns)
+        assert len(trained.predict("glucose", frame, axis=toy.axis)) == 1
+
+
+def test_irrelevant_results_can_be_left_out(lab, write, cli, client_for):
+    file = write(
+        "r.csv",
+        "sample,analyte,value,unit\nS,glucose,4,g/L\nS,pCO2,40,mmHg\nS,colour,3,Hazen\n",
+    )
+    with pytest.raises(InputError, match="Hazen.*--analyte"):
+        lab.import_references(file)
+    arguments = ("-w", lab.directory, "import", "references", file, "--analyte", "Glucose")
+    assert cli(*arguments)["references"] == 1
+    files = {"files": ("r.csv", file.read_bytes())}
+    answer = client_for(lab).post("/imports/references", files=files, data={"analyte": ["pCO2"]})
+    assert answer.json()["references"] == 1
+
+
+def test_spellings_of_an_analyte_are_one(lab, write):
+    text = "sample,analyte,value,unit\na,glucose.,1,g/L\nb,ｇｌｕｃｏｓｅ,2,g/L\nc,Glucose,3,g/L\n"
+    lab.import_references(write("r.csv", text))
+    assert {reference["analyte"] for reference in lab.list("reference")} == {"glucose"}
+    assert lab.declare_analyte("Ｇlucose.", unit="g/L").name == "glucose"
+
+
+@pytest.fixture
+def exports(tmp_path, toy):
+    def exports(*names, header="Wavenumber,Absorbance"):
+        for name in names:
+            path = tmp_path / "exports" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            points = zip(toy.axis, toy.scan(2, sum(name.encode())), strict=True)
+            path.write_text(header + "".join(f"\n{x},{y}" for x, y in points))
+        return tmp_path / "exports"
+
+    return exports
+
+
+def test_folders_tell_files_of_one_name_apart(lab, exports, write, client_for):
+    folder = exports("B1/scan1.csv", "B2/scan1.csv")
+    with pytest.raises(ConflictError, match="B2/scan1.csv.*B1/scan1.csv.*--id-pattern") as refusal:
+        lab.import_spectra(folder)
+    assert "already stored" not in str(refusal.value)
+    lab.import_spectra(folder, id_pattern="{batch}/{sample}")
+    assert [s["id"] for s in lab.list("spectrum", where="batch=B2")] == ["B2/scan1"]
+    lab.import_references(write("r.csv", "batch,sample,glucose [g/L]\nB2,scan1,4\n"))
+    assert labels(lab) == {"B2%2Fscan1": 4}
+    files, form = {"files": ("a.csv", b"1,2")}, {"id_pattern": "{batch}/{sample}"}
+    assert "folder" in client_for(lab).post("/imports/spectra", files=files, data=form).text
+
+
+def test_sample_numbers_may_restart_in_each_batch(lab, exports, write):
+    folder = exports("B1_001_r1.csv", "B1_001_r2.csv", "B2_001_r1.csv")
+    pattern = "{batch}_{sample}_r{rep}"
+    with pytest.raises(ConflictError, match="--ids-per-batch"):
+        lab.import_spectra(folder, id_pattern=pattern)
+    assays = write("r.csv", "batch,sample,glucose [g/L]\nB1,001,4\nB2,001,5\n")
+    lab.import_references(assays, ids_per_batch=True)
+    lab.import_spectra(folder, id_pattern=pattern, ids_per_batch=True)
+    made = lab.create_set("s", analyte="glucose", referenced_only=True)
+    assert (made.rows, made.references) == (3, 2)
+
+
+@pytest.mark.parametrize("form", ["lineage", "rdf"])
+def test_lineage_that_ties_a_test_batch_to_training_raises_an_alarm(trained, write, form):
+    trained.create_protocol("p", analyte="glucose", unit="g/L", max_rmsep=0.2)
+    assert trained.validate("glucose", protocol="p", set="test").passed
+    texts = {
+        "lineage": "id,kind,parent\nB5,batch,B1\n",
+        "rdf": TURTLE + "ex:B1 a st:Batch . ex:B5 a st:Batch ; prov:wasDerivedFrom ex:B1 .",
+    }
+    getattr(trained, f"import_{form}")(write("late.ttl", texts[form]))
+    (alarm,) = trained.list("alarm")
+    assert "no longer independent" in alarm["message"]

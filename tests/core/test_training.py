@@ -8,9 +8,12 @@ from scipy.sparse.csgraph import connected_components
 
 from spectrail import Workspace
 from spectrail.errors import InputError, NotFoundError
-from spectrail.kg.derived import Model
-from spectrail.kg.groups import _components
+from spectrail.kg.derived import CalibrationSet, Model
+from spectrail.kg.groups import AnyCase, Groups, _components
+from spectrail.kg.rows import SetGraph
+from spectrail.workflows.analytes import find_analyte
 from spectrail.workflows.models import Evidence
+from spectrail.workflows.sets import Choice, chosen_spectra
 
 
 def batches_in(model):
@@ -164,3 +167,40 @@ def test_a_limit_keeps_the_newest(stocked):
     assert ids(limit=2, offset=1) == ["B6-2", "B6-3"]
     assert ids(limit=2, offset=1, where="batch=B1") == ["B1-2", "B1-3"]
     assert ids(limit=5, offset=40) == []
+
+
+def groups_of(lab):
+    lab.create_set("s", analyte="glucose")
+    graph = SetGraph(lab.records, lab.records.find("s", CalibrationSet))
+    return Groups(graph, graph.rows)
+
+
+def test_a_lot_beside_a_batch_brings_its_lineage(lab, table, write):
+    rows = [{"id": n, "batch": f"B{n}", "Lot No": f"L{n}", "glucose [g/L]": n} for n in range(5)]
+    lab.import_spectra(table(rows))
+    lab.import_lineage(write("l.csv", "id,kind,parent,parent2\nL0,lot,,\nL2,lot,L0,L1\n"))
+    assert groups_of(lab).count("lot") == 3
+
+
+@pytest.mark.parametrize("claim", ["batch", "site", "instrument"])
+def test_names_that_differ_only_by_case_share_a_fold(lab, table, claim):
+    names = ["North", "north", "East", "West"]
+    lab.import_spectra(
+        table([{"id": n, claim: v, "glucose [g/L]": n} for n, v in enumerate(names)])
+    )
+    groups = groups_of(lab)
+    assert groups.count(claim) == 3
+    assert groups.all_names(claim) & {AnyCase("EAST")}
+
+
+@pytest.mark.parametrize("where", ["batch!=b1", ["batch=B2", "batch=b1"], "use!=tset"])
+def test_a_value_that_nothing_has_is_a_slip(stocked, where):
+    with pytest.raises(NotFoundError, match="Did you mean (B1|test)"):
+        stocked.create_set("s", analyte="glucose", where=where)
+
+
+def test_a_set_replays_without_the_spectra_that_it_left_out(stocked):
+    made = stocked.create_set("s", analyte="glucose", where=["batch=B1", "use!=test"])
+    choice = Choice(("batch!=gone",), None, False)
+    assert len(chosen_spectra(stocked, choice, find_analyte(stocked.records, "glucose"))) == 30
+    assert stocked.replay(made.iri).matches

@@ -1,7 +1,8 @@
+import openpyxl
 import pytest
 
 from spectrail.errors import InputError
-from spectrail.readers import ReadOptions, read_lineage, read_references
+from spectrail.readers import ReadOptions, read_lineage, read_references, read_spectra
 
 SAME_RESULTS = {
     "brackets": "sample,glucose [g/L]\n007,1.25\n7,0.5\n",
@@ -84,6 +85,13 @@ def test_a_wide_table_gives_each_analyte_its_own_details(saved):
         ("sample,glucose [g/L]\na,1,5\nb,2,5\n", "line 2 has 3 cells"),
         ('sample,glucose [g/L]\na,"1,234"\n', "ambiguous"),
         ("sample,glucose [g/L]\na,1\n,2\n", "line 3 has a result but no sample"),
+        ("sample,batch,glucose [g/L]\na,B,1\n,B,2\n", "line 3 has no sample, though"),
+        ("hours,batch,glucose [g/L]\n1,B,1\n,B,2\n", "line 3 has no time, though"),
+        ("sample,glucose [g/L]\na,<50 mg/L\n", "'mg/L' contradicts 'g/L'"),
+        ("sample,glucose [g/L]\na,50mg/L\n", "'mg/L' contradicts 'g/L'"),
+        ("sample,a [g/L],flag,b [g/L]\ns,1,<,2\n", "which results the signs in 'flag'"),
+        ("sample,analyte,value,unit\ns,a,1,g/L\ns,look,clear,\n", "'clear'.*--analyte"),
+        ("batch,Time (IST),a [g/L]\nB,2026-03-01 11:00,1\n", "several meanings"),
         ("vial,glucose [g/L]\na,1\n", "--column sample=HEADER"),
         ("batch,date,glucose [g/L]\na,2026-03-01,1\n", "no time of day"),
         ("sample,a [g/L],b [g/L],sd\ns,1,2,3\n", "could belong to any of 2"),
@@ -123,3 +131,88 @@ def test_lineage(saved):
 def test_bad_lineage_is_refused(saved, content, message):
     with pytest.raises(InputError, match=message):
         read_lineage(saved(content))
+
+
+@pytest.mark.parametrize("header", ["flag", "Operator", "Prefix", "Result Qualifier", "Qualifier"])
+def test_a_column_of_signs_censors(saved, header):
+    text = f"sample,analyte,{header},value,unit,Spec operator\n"
+    text += "a,x,<,0.05,g/L,<\nb,x,,1,g/L,<\nc,x,>,>9,g/L,<\nd,x,=,2,g/L,<\n"
+    found = [(r.value, r.qualifier, r.limit) for r in read_references(saved(text)).rows]
+    assert found == [(None, "<", 0.05), (1, None, None), (None, ">", 9), (2, None, None)]
+
+
+def test_signs_go_to_the_analyte_that_their_header_names(saved):
+    file = saved("id,a [g/L],b [g/L],b flag,400,402,404\ns,1,2,<LOQ,1,2,3\nt,1,2,H,1,2,4\n")
+    references = [r for row in read_spectra(file).rows for r in row.references]
+    assert [r.value for r in references] == [1, None, 1, 2]
+
+
+def test_a_workbook_gives_percentages_as_shown(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append([])
+    book.active.append([None, "sample", "moisture [%]", "moisture sd", "share [fraction]"])
+    for style in ("0.0%", "0%", '0.0"%"', "General"):
+        book.active.append([None, style, 0.07, 0.001, 0.5])
+        for cell in book.active[book.active.max_row][2:]:
+            cell.number_format = style
+    book.save(tmp_path / "a.xlsx")
+    rows = read_references(tmp_path / "a.xlsx").rows
+    assert [(r.value, r.uncertainty) for r in rows[::2]] == [(7, 0.1)] * 2 + [(0.07, 0.001)] * 2
+    assert {r.value for r in rows[1::2]} == {0.5}
+    book.active["C4"] = "=1+1"
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match="cell C4 has a formula but no saved value"):
+        read_references(tmp_path / "a.xlsx")
+
+
+def test_void_rows_are_passed_over(saved):
+    text = "sample,a [g/L],Result Status,batch status\ns,4,OK,rejected\ns,40,Invalidated,\n"
+    reading = read_references(saved(text))
+    assert [row.value for row in reading.rows] == [4]
+    assert "line 3: passed over" in reading.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("header", "zone", "offset"),
+    [
+        ("Time (CET)", "UTC", "+01:00"),
+        ("Time (CET)", "Europe/Berlin", "+02:00"),
+        ("Sampling time [UTC-5]", "UTC", "-05:00"),
+        ("time_utc", "Europe/London", "+00:00"),
+        ("Date/Time (Asia/Tokyo)", "UTC", "+09:00"),
+        ("Collected", "Europe/Berlin", "+02:00"),
+        ("Time (local)", "Europe/Berlin", "+02:00"),
+    ],
+)
+def test_a_time_header_may_name_its_zone(saved, header, zone, offset):
+    file = saved(f"batch,{header},a [g/L]\nB,2026-07-01 11:00,1\n")
+    (row,) = read_references(file, ReadOptions(timezone=zone)).rows
+    assert row.drawn_at.isoformat() == f"2026-07-01T11:00:00{offset}"
+
+
+def test_a_long_table_takes_units_and_a_choice_of_analytes(saved):
+    file = saved("sample,analyte,value\ns,Glucose,4\ns,appearance,clear\n")
+    units = {"glucose": "g/L"}
+    (row,) = read_references(file, ReadOptions(references=units, analytes=["glucose"])).rows
+    assert (row.value, row.unit) == (4, "g/L")
+    with pytest.raises(InputError, match="appearance has no unit"):
+        read_references(file, ReadOptions(references=units))
+    with pytest.raises(InputError, match="has no 'glucos', only 'Glucose'"):
+        read_references(file, ReadOptions(references=units, analytes=["glucos"]))
+
+
+def test_a_unit_in_parentheses_beside_spectra_gets_a_note(saved):
+    file = saved("id,glucose (g/L),400,402,404\ns,1,1,2,3\n")
+    assert "--reference 'glucose=g/L'" in read_spectra(file).notes[0]
+    assert read_spectra(file, ReadOptions(references={"glucose": "g/L"})).notes == ()
+
+
+def test_numbered_columns_are_further_parents(saved):
+    rows = read_lineage(saved("id,kind,Parent 1,Parent 2,parent type\np,batch,a,b,x\n")).rows
+    assert [(r.parent, r.attributes) for r in rows] == [(p, {"parent type": "x"}) for p in "ab"]
+
+
+@pytest.mark.parametrize("signal", ["%T", "Absorbance", "Transmittance (%)", "Reflectance"])
+def test_the_signal_header_is_kept(saved, signal):
+    (row,) = read_spectra(saved(f"Wavenumber,{signal}\n400,1\n402,2\n404,3\n")).rows
+    assert row.attributes == {"signal": signal}

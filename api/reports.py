@@ -10,9 +10,15 @@ from spectrail.api.pages.listings import linked, table_of, trail
 from spectrail.api.pages.models import channel_plots, error_plots, headline, recipe
 from spectrail.api.pages.monitoring import rates
 from spectrail.api.pages.panels import Badge, Code, Facts, Heading, Notes, Panel, Table
-from spectrail.api.pages.rendering import Renderer, name_of
+from spectrail.api.pages.rendering import Renderer, counted, name_of
 from spectrail.api.pages.sets import findings
-from spectrail.api.pages.validations import deviations, span, validation_panels
+from spectrail.api.pages.validations import (
+    DEVIATIONS,
+    deviations,
+    earlier_notes,
+    span,
+    validation_panels,
+)
 from spectrail.kg.derived import CalibrationSet, GateReport, Model, Software
 from spectrail.kg.governance import Protocol, Transition
 from spectrail.kg.signatures import is_signed
@@ -89,6 +95,15 @@ class _Report:
         yield Notes("", [f"{name} {verdict}. Its state is {self.now.state}."], tone)
         alarms = [alarm.message for alarm in self.now.open_alarms]
         yield Notes("Open alarms, which call for revalidation", alarms, "warn")
+        yield Notes(DEVIATIONS, self._deviations(), "warn")
+
+    def _deviations(self) -> list[str]:
+        found = deviations(self.result) if self.result else []
+        if reason := self.model.exclusion_reason:
+            found.insert(
+                0, f"{counted(len(self.model.excluded), 'training row')} left out: {reason}"
+            )
+        return found
 
     def _intended_use(self) -> Iterator[Panel]:
         model, plan = self.model, self.protocol
@@ -160,10 +175,8 @@ class _Report:
             "only show where the model looks."
         )
         yield Notes("Not assessed", gaps)
-        found = deviations(self.result) if self.result else []
-        if reason := self.model.exclusion_reason:
-            found.insert(0, f"{len(self.model.excluded):,} training rows were left out: {reason}")
-        yield Notes("Deviations", found or ["None is recorded."])
+        yield Notes(DEVIATIONS, self._deviations() or ["None is recorded."])
+        yield from earlier_notes(self.workspace, self.now)
 
     def _signatures(self) -> Iterator[Panel]:
         moves = self.now.moves

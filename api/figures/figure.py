@@ -15,6 +15,8 @@ SKY, INK = "#56b4e9", "#3b3b3b"
 COLOURS = (BLUE, ORANGE, GREEN, "#cc79a7", SKY, RED, INK)
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross")
 
+LOG = {"type": "log", "tickformat": "~g", "nticks": 7}
+
 MAX_LINE_POINTS = 2000
 MAX_POINTS = 3000
 MAX_LEGEND = 12
@@ -203,10 +205,17 @@ class Figure:
         )
 
     def limit(
-        self, value: Any, name: str | None = None, *, axis: str = "y", colour: str = RED
+        self,
+        value: Any,
+        name: str | None = None,
+        *,
+        axis: str = "y",
+        colour: str = RED,
+        side: str = "right",
     ) -> Self:
-        """Add a dashed line across the plot, at a value of one axis."""
-        across, end, edge = ("x", "end", "top") if axis == "y" else ("y", "start", "bottom")
+        """Add a dashed line at a value of one axis. Its name is aligned to `side`."""
+        across = "x" if axis == "y" else "y"
+        end = "start" if (axis, side) == ("y", "left") else "end"
         label = {"text": escaped(name or ""), "font": {"size": 11, "color": colour}, "textangle": 0}
         shape = {
             "type": "line",
@@ -216,12 +225,12 @@ class Figure:
             f"{axis}0": value,
             f"{axis}1": value,
             "line": {"color": colour, "width": 1, "dash": "dash"},
-            "label": {**label, "textposition": end, "xanchor": "right", "yanchor": edge},
+            "label": {**label, "textposition": end, "xanchor": side, "yanchor": "top"},
         }
         self.layout["shapes"].append(shape)
         if isinstance(value, float):
             room = self.layout[f"{axis}axis"].setdefault("autorangeoptions", {"include": []})
-            room["include"].append(value * 1.08)
+            room["include"] += [value * 0.97, value * 1.08]
         return self
 
     def legend_for(self, names: int) -> Self:

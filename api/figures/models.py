@@ -54,20 +54,21 @@ def error_by_components(curve: Sequence[float], chosen: int | None, unit: str) -
         xaxis={"dtick": 1 + len(curve) // 12},
         yaxis={"rangemode": "tozero"},
     )
+    side = "left" if 2 * (chosen or 0) < len(curve) else "right"
     counts = list(range(1, len(curve) + 1))
     figure.points(counts, curve, mode="lines+markers")
-    return figure.limit(chosen, "chosen", axis="x", colour=GREY) if chosen else figure
+    return figure.limit(chosen, "chosen", axis="x", colour=INK, side=side) if chosen else figure
 
 
 def error_by(claim: str, errors: Mapping[str, float], pooled: float, y: str) -> Figure:
     names = list(errors)
-    note = None
+    note = "The dashed line is the error of all together."
     if len(names) > MOST_BARS:
         names = sorted(names, key=lambda name: -errors[name])[:MOST_BARS]
-        note = f"The worst {MOST_BARS} of {len(errors):,}."
+        note += f" These are the worst {MOST_BARS} of {len(errors):,}."
     figure = Figure(f"Error by {claim}", claim.capitalize(), y, note=note)
     figure.bars(names, [errors[name] for name in names], colour=SKY, width=min(0.8, len(names) / 6))
-    return figure.limit(pooled, "pooled", colour=INK)
+    return figure.limit(pooled, colour=INK)
 
 
 def random_beside_grouped(model: ModelSummary, claim: str) -> Figure:
@@ -90,14 +91,20 @@ def influence(cloud: Cloud, t2_limit: float, q_limit: float) -> Figure:
     figure = Figure("Influence", "Hotelling's T²", "Q (squared residual)", note=note)
     block, found = cloud.block, cloud.estimates
     figure.groups(found.t2, found.q, block.groups, labels=block.ids, links=block.iris)
-    return figure.limit(q_limit, "Q limit").limit(t2_limit, "T² limit", axis="x")
+    return figure.limit(q_limit, "Q limit", side="left").limit(t2_limit, "T² limit", axis="x")
 
 
 def latent_scores(cloud: Cloud, scores: Sequence[float], suspect: bool) -> Figure:
     block, found = cloud.block, cloud.estimates
     note = "Scores: " + ", ".join(f"{score:.4g}".replace("-", "−") for score in scores)
     second = len(scores) > 1
-    figure = Figure("Latent scores", "Score 1", "Score 2" if second else "", note=note)
+    figure = Figure(
+        "Latent scores",
+        "Score 1",
+        "Score 2" if second else "",
+        note=note,
+        yaxis={"visible": second},
+    )
     x = found.scores[:, 0]
     y = found.scores[:, 1] if second else [0.0] * len(x)
     figure.points(x, y, "Calibration", colour=GREY, size=5, labels=block.ids, links=block.iris)

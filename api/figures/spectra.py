@@ -1,6 +1,7 @@
 """Plots of spectra."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -26,25 +27,34 @@ TREATED = "Preprocessed signal (a.u.)"
 _VIRIDIS = ("#440154", "#3b528b", "#21918c", "#5ec962", "#e5d419")
 
 
-def over_axis(
-    title: str, axis: Values, x: str, y: str, note: str | None = None
-) -> tuple[Figure, Values]:
-    """Return a figure and its x values. An average's axes lie end to end, so they are numbered."""
-    if (np.diff(axis) > 0).all():
-        return Figure(title, x, y, note=note), np.asarray(axis)
-    return Figure(title, "Channel (the members end to end)", y, note=note), np.arange(len(axis))
+def members_of(axis: Values) -> list[slice]:
+    """Split the axis of an average of models, whose members' axes lie end to end."""
+    starts = [0, *(np.flatnonzero(np.diff(axis) <= 0) + 1).tolist(), len(axis)]
+    return [slice(start, end) for start, end in pairwise(starts)]
+
+
+def by_member(figure: Figure, axis: Values, values: Values) -> Figure:
+    members = members_of(axis)
+    for number, part in enumerate(members, 1):
+        figure.line(
+            axis[part], values[part], f"Member {number}" if members[1:] else None, width=1.2
+        )
+    return figure
+
+
+def summed(figure: Figure, axis: Values, shares: Values) -> Figure:
+    """Draw contributions, adding those that several members have at one position."""
+    positions, index = np.unique(axis, return_inverse=True)
+    return figure.line(positions, np.bincount(index, shares), width=1, fill="tozeroy")
 
 
 def against_envelope(
     title: str, axis: Values, values: Values, envelope: Envelope | None, x: str, y: str, note: str
 ) -> Figure:
-    figure, along = over_axis(title, axis, x, y, note)
+    figure = Figure(title, x, y, note=note)
     if envelope:
-        same = len(envelope.axis) == len(axis) and np.array_equal(envelope.axis, axis)
-        figure.band(along if same else envelope.axis, envelope.low, envelope.high, "Calibration")
-    return figure.line(
-        along, np.array(values, dtype=float), "This spectrum", colour=BLUE, width=1.3
-    )
+        figure.band(envelope.axis, envelope.low, envelope.high, "Calibration")
+    return figure.line(axis, np.array(values, dtype=float), "This spectrum", colour=BLUE, width=1.3)
 
 
 def _lines(block: Block, title: str) -> tuple[Figure, list[int]]:

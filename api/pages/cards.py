@@ -8,9 +8,16 @@ from typing import Annotated
 import fastapi
 from fastapi import APIRouter, Request, Response, UploadFile
 
-from spectrail.api.figures import axis_title
+from spectrail.api.figures import Figure, axis_title
 from spectrail.api.figures.models import latent_scores
-from spectrail.api.figures.spectra import SIGNAL, TREATED, against_envelope, over_axis
+from spectrail.api.figures.spectra import (
+    SIGNAL,
+    TREATED,
+    against_envelope,
+    by_member,
+    members_of,
+    summed,
+)
 from spectrail.api.guard import Analyst, Reader
 from spectrail.api.pages import jobs
 from spectrail.api.pages.frame import address, page, path, see
@@ -21,13 +28,13 @@ from spectrail.api.pages.training import lines, set_options
 from spectrail.api.responses import saved, saved_text
 from spectrail.errors import InputError
 from spectrail.kg.derived import Model, Prediction
-from spectrail.kg.facts import Instrument
+from spectrail.kg.facts import Instrument, Spectrum
 from spectrail.kg.governance import Alarm, Trigger
 from spectrail.kg.record import make_key
 from spectrail.workflows.analysis.explaining import PredictionExplanation, explain
 from spectrail.workflows.cards import Card, Cards, CardSummary
 from spectrail.workflows.session import Session
-from spectrail.workflows.views.calibration import Cloud, calibration_cloud
+from spectrail.workflows.views.calibration import Cloud, Envelope, calibration_cloud
 from spectrail.workflows.workspace import Workspace
 
 router = APIRouter()
@@ -39,6 +46,7 @@ _FLAGS = {
     "high_q": "Q is over its limit: the spectrum has a shape that the model never saw.",
     "local_residual": "A few channels fit far worse than usual, as with a spike.",
     "out_of_range": "The value lies outside the range of the calibration.",
+    "new_instrument": "The spectrum is from an instrument that the model was not calibrated on.",
     "flat": "The spectrum is flat, so there is no value.",
     "non_finite": "The spectrum has missing or infinite points, so there is no value.",
     "low_snr": "The spectrum is too noisy for the model's quality rule.",
@@ -86,6 +94,19 @@ def _relationships(card: CardSummary, workspace: Session | None) -> Facts:
     return Facts("Relationships", facts)
 
 
+def _revised(card: CardSummary, workspace: Session | None) -> Iterator[Panel]:
+    if later := card.spectrum.superseded_by:
+        lines: list[object] = []
+        if workspace:
+            revision = workspace.records.find(later, Spectrum)
+            lines.append(Link(f"{revision.by} gave the reason: {revision.reason}", later))
+        if card.spectrum.withdrawn:
+            yield Notes("The spectrum was withdrawn", ["Do not use this estimate.", *lines], "bad")
+        else:
+            used = "The estimate was made before that."
+            yield Notes("The spectrum was corrected", [used, *lines], "warn")
+
+
 def _warnings(card: CardSummary, workspace: Session | None) -> Iterator[Panel]:
     reasons = [_FLAGS.get(flag, words(flag).capitalize()) for flag in card.flags]
     yield Notes("", reasons, "bad" if card.status == "rejected" else "warn")
@@ -94,10 +115,6 @@ def _warnings(card: CardSummary, workspace: Session | None) -> Iterator[Panel]:
         for iri in card.alarms
     ]
     yield Notes("The model was due for revalidation", alarms, "warn")
-    if later := card.spectrum.superseded_by:
-        yield Notes(
-            "", [Link("The spectrum has since been corrected or withdrawn.", later)], "warn"
-        )
 
 
 def _spectra(card: Card, model: Model | None, cloud: Cloud | None) -> Iterator[Panel]:
@@ -106,17 +123,22 @@ def _spectra(card: Card, model: Model | None, cloud: Cloud | None) -> Iterator[P
     if cloud:
         whose = " on the first instrument" if cloud.transferred else ""
         note = f"The band spans {len(cloud.block.ids):,} calibration spectra{whose}."
+        note += " They are those of every stage." * bool(card.stage and card.stage.number)
     raw = cloud.raw if cloud else None
     yield against_envelope("Raw spectrum", arrays.axis, arrays.raw, raw, x, SIGNAL, note)
     if arrays.preprocessed:
+        # An average's members differ in scale, so one stands for them.
+        first, *others = members_of(arrays.preprocessed_axis)
+        note = f"Preprocessing: {model.preprocess}." if model else ""
+        band = cloud.preprocessed if cloud else None
         yield against_envelope(
-            "Preprocessed, as the model saw it",
-            arrays.preprocessed_axis,
-            arrays.preprocessed,
-            cloud.preprocessed if cloud else None,
+            f"Preprocessed, as {'the first member' if others else 'the model'} saw it",
+            arrays.preprocessed_axis[first],
+            arrays.preprocessed[first],
+            band and Envelope(band.axis[first], band.low[first], band.high[first]),
             x,
             TREATED,
-            model.preprocess if model else "",
+            note,
         )
 
 
@@ -127,19 +149,16 @@ def _diagnostics(workspace: Session, card: Card, model: Model, cloud: Cloud) -> 
     contributions = {"T²": found.t2_contributions, "Q": found.q_contributions}
     for (name, shares), note in zip(contributions.items(), found.summary, strict=False):
         if shares:
-            figure, along = over_axis(
-                f"Contributions to {name}", found.axis, x, f"Part of {name}, by channel", note
-            )
-            yield figure.line(along, shares, width=1, fill="tozeroy")
+            figure = Figure(f"Contributions to {name}", x, f"Part of {name}, by channel", note=note)
+            yield summed(figure, found.axis, shares)
     if arrays.scores:
         yield latent_scores(cloud, arrays.scores, card.status != "ok")
-    if arrays.coefficients and arrays.intercept is not None:
+    if arrays.preprocessed and arrays.coefficients and arrays.intercept is not None:
         note = (
             f"The value is the preprocessed spectrum times these, plus {number(arrays.intercept)}."
         )
-        y = f"{model.unit} per unit of signal"
-        figure, along = over_axis("Frozen coefficients", arrays.preprocessed_axis, x, y, note)
-        yield figure.line(along, arrays.coefficients, width=1.2)
+        figure = Figure("Frozen coefficients", x, f"{model.unit} per unit of signal", note=note)
+        yield by_member(figure, arrays.preprocessed_axis, arrays.coefficients)
 
 
 def card_panels(card: CardSummary, workspace: Session | None) -> Iterator[Panel]:
@@ -148,6 +167,7 @@ def card_panels(card: CardSummary, workspace: Session | None) -> Iterator[Panel]
     cloud = calibration_cloud(workspace, model, stage) if workspace and model else None
     if workspace and not isinstance(card, Card):
         card = Cards(workspace).card(workspace.records.find(card.iri, Prediction))
+    yield from _revised(card, workspace)
     yield Part("card.html", {"card": card})
     yield from _warnings(card, workspace)
     if isinstance(card, Card):

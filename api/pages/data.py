@@ -46,10 +46,12 @@ def reason_field() -> Field:
 def _plots(records: Records, spectra: Sequence[Spectrum]) -> Iterator[Panel]:
     if not spectra:
         return
-    block = block_of(records, spectra)
+    # What was just imported must show, even if another axis is commoner.
+    alike = [spectrum for spectrum in spectra if spectrum.axis == spectra[-1].axis]
+    block = block_of(records, alike if alike[1:] else spectra)
     figure = plots.by_group(block)
-    if len(spectra) == MOST_SPECTRA:
-        figure.note = f"Taken evenly from the latest {MOST_SPECTRA} spectra."
+    if len(spectra) == MOST_SPECTRA or len(block.ids) < len(spectra):
+        figure.note = f"Taken evenly from the latest {len(block.ids)} spectra on this axis."
     yield figure
     if components := principal_components(block):
         yield plots.scores(block, components)

@@ -9,7 +9,8 @@ from spectrail.api.guard import Analyst, Reader
 from spectrail.api.pages import laboratory_glycans, laboratory_peaks, laboratory_stability
 from spectrail.api.pages.frame import address, page, see
 from spectrail.api.pages.listings import listing
-from spectrail.api.pages.panels import Field, Form, Panel
+from spectrail.api.pages.panels import Field, Form, Notes, Panel
+from spectrail.api.pages.training import lines
 from spectrail.api.routes import laboratory as api
 from spectrail.kg.laboratory import Curve, IntegrationMethod
 from spectrail.workflows.workspace import Workspace
@@ -32,6 +33,14 @@ _KINDS = {
     "shelf_life": "Shelf lives",
     "arrhenius_fit": "Arrhenius fits",
 }
+_EMPTY = Notes(
+    "Nothing here yet",
+    ["Start with a chromatogram, a table of glycans or a stability study."],
+)
+
+
+class NamedCurve(api.CurveRequest):
+    name: str
 
 
 class QuantifyForm(api.AmountsRequest):
@@ -51,12 +60,35 @@ def _forms(workspace: Workspace) -> list[Panel]:
     def file(help: str) -> Field:
         return Field("files", "File", type="file", required=True, help=help)
 
+    windows = "A line each, as in glucose=3.5:4.5."
+    name = Field("name", "Name", required=True)
     forms = {
+        ("Lock an integration method", "methods"): [
+            name,
+            Field("time_unit", "Time unit", options=["min", "s"]),
+            Field("windows", "Retention windows", type="textarea", help=windows),
+        ],
         ("Integrate a chromatogram", "chromatograms"): [
             file("An ANDI file, or a table of time and signal."),
             method,
             Field("start", "From", type="number", help="Without a method; in the file's unit."),
             Field("sample", "Sample"),
+        ],
+        ("Fit a calibration curve", "curves"): [
+            name,
+            Field("method", "Method", hints=methods, required=True),
+            Field("window", "Window", help="Needed if the method has several."),
+            Field("unit", "Unit of the amounts", required=True),
+            Field("amount", "Column of known amounts", help="If empty: the samples' references."),
+            Field("weight", "Weight", options=["none", "1/x", "1/x2"]),
+            reason,
+            Field(
+                "ids",
+                "Standards' chromatograms",
+                type="textarea",
+                help="One id a line.",
+                required=True,
+            ),
         ],
         ("Make reference values from a chromatogram", "amounts"): [
             Field("chromatogram", "Chromatogram", required=True),
@@ -95,14 +127,35 @@ def _forms(workspace: Workspace) -> list[Panel]:
 @router.get(_HERE)
 def laboratory(request: Request, workspace: Reader) -> Response:
     tables = (listing(workspace, kind, limit=_ROWS, title=title) for kind, title in _KINDS.items())
-    return page(
-        request, workspace, "Laboratory", [*_forms(workspace), *(t for t in tables if t.rows)]
-    )
+    listed: list[Panel] = [table for table in tables if table.rows]
+    return page(request, workspace, "Laboratory", [*_forms(workspace), *(listed or [_EMPTY])])
 
 
 def _opened(request: Request, workspace: Workspace, iris: list[str | None]) -> Response:
     """Go to the one record that a form made, or else to the lists."""
     return see(request, address(workspace, iris[0]) if iris[0] and not iris[1:] else _HERE)
+
+
+@router.post(f"{_HERE}/methods")
+def lock_method(
+    request: Request,
+    workspace: Analyst,
+    name: Annotated[str, Posted()],
+    time_unit: Annotated[str, Posted()],
+    windows: Annotated[str, Posted()] = "",
+) -> Response:
+    spans = {n.strip(): span for n, _, span in (line.partition("=") for line in lines(windows))}
+    method = workspace.create_integration_method(name, windows=spans, time_unit=time_unit)
+    return _opened(request, workspace, [method.iri])
+
+
+@router.post(f"{_HERE}/curves")
+def fit_curve(
+    request: Request, workspace: Analyst, form: Annotated[NamedCurve, Posted()]
+) -> Response:
+    ids = lines("\n".join(form.ids))
+    curve = workspace.create_curve(ids=ids, **form.model_dump(exclude={"ids"}))
+    return _opened(request, workspace, [curve.iri])
 
 
 @router.post(f"{_HERE}/chromatograms")

@@ -20,7 +20,7 @@ def _rate(workspace: Workspace, record: Glycosylation) -> Iterator[Panel]:
 def _profile(workspace: Workspace, record: GlycanProfile) -> Iterator[Panel]:
     yield Figures({sugar: Amount(share, UNIT) for sugar, share in record.fractions.items()})
     for title, unit, shares in (
-        ("Glycans", "Molar share" if record.molar else "Share of mass", record.shares),
+        ("Glycans", f"Share of {'moles' if record.molar else 'mass'} (as given)", record.shares),
         ("Monosaccharides", f"Share of the glycans ({UNIT})", record.fractions),
     ):
         yield Figure(title, "", unit).bars(list(shares), list(shares.values()), colour=BLUE)

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from spectrail.api.figures import BLUE, GREY, ORANGE, RED, Figure, axis_title
+from spectrail.api.figures.figure import BLUE, GREY, INK, LOG, ORANGE, RED, Figure, axis_title
+from spectrail.api.figures.spectra import SIGNAL
 from spectrail.api.pages.frame import path
+from spectrail.api.pages.listings import linked
 from spectrail.api.pages.panels import Amount, Badge, Field, Figures, Form, Link, Panel, Table
 from spectrail.kg import laboratory as kinds
 from spectrail.kg.facts import Spectrum
@@ -17,6 +19,10 @@ from spectrail.workflows.workspace import Workspace
 
 def _flags(flags: Sequence[str]) -> list[Badge]:
     return [Badge(flag, "warn") for flag in flags]
+
+
+def _time_unit(workspace: Workspace, table: kinds.PeakTable) -> str:
+    return workspace.records.get(table.spectrum, Spectrum).axis_unit or "no unit stated"
 
 
 def _chromatogram(
@@ -33,7 +39,7 @@ def _chromatogram(
         near = np.abs(t - (peak.start + peak.end) / 2) <= peak.end - peak.start
         t, y = t[near], y[near]
     title = axis_title(trace.axis_unit) if trace.axis_unit else "Time"
-    figure = Figure(f"Chromatogram {trace.id}", title, "Signal", wide=True).line(t, y, colour=BLUE)
+    figure = Figure(f"Chromatogram {trace.id}", title, SIGNAL, wide=True).line(t, y, colour=BLUE)
     times: list[float | None] = []
     levels: list[float | None] = []
     for peak in peaks:
@@ -49,8 +55,8 @@ def _chromatogram(
             labels = [peak.id for peak in group]
             figure.points(at, np.interp(at, t, y), name, colour=colour, labels=labels, links=links)
     for window in () if close else table.windows:
-        figure.limit(window.start, axis="x", colour=GREY)
-        figure.limit(window.end, window.name, axis="x", colour=GREY)
+        figure.limit(window.start, axis="x", colour=INK)
+        figure.limit(window.end, window.name, axis="x", colour=INK)
     figure.layout["xaxis"].pop("autorangeoptions", None)
     return figure
 
@@ -77,20 +83,37 @@ def _peak_table(workspace: Workspace, table: kinds.PeakTable) -> Iterator[Panel]
     yield _chromatogram(workspace, table, peaks_of(workspace.records, table))
     yield Table(
         "Peaks",
-        ["Peak", "Time", "Area", "Area %", "Height", "Resolution", "Tailing", "Window", "Review"],
+        [
+            "Peak",
+            f"Time ({_time_unit(workspace, table)})",
+            "Area",
+            "Area %",
+            "Height",
+            "Resolution",
+            "Tailing",
+            "Window",
+            "Review",
+        ],
         [
             (p.iri, p.retention_time, p.area, p.area_percent, p.height)
             + (p.resolution, p.tailing, ", ".join(p.windows), _flags(p.flags))
             for p in report.peaks
         ],
+        note="An area is signal × time.",
     )
     yield _by_hand("Add a peak", table, *_ends(required=True))
 
 
 def _peak(workspace: Workspace, peak: kinds.Peak) -> Iterator[Panel]:
-    shape = {"Time": peak.retention_time, "Area": peak.area, "Start": peak.start, "End": peak.end}
-    yield Figures({**shape, "Tailing": peak.tailing, "Review": _flags(peak.flags)})
     table = workspace.records.get(peak.table, kinds.PeakTable)
+    unit, times = (
+        _time_unit(workspace, table),
+        {"Time": peak.retention_time, "Start": peak.start, "End": peak.end},
+    )
+    shape = {"Area": Amount(peak.area, f"signal × {unit}"), "Tailing": peak.tailing}
+    yield Figures(
+        {n: Amount(t, unit) for n, t in times.items()} | {**shape, "Review": _flags(peak.flags)}
+    )
     yield _chromatogram(workspace, table, [peak], close=True)
     if not workspace.records.successor(peak):
         remove = Field("remove", "Remove this peak", type="checkbox")
@@ -99,7 +122,8 @@ def _peak(workspace: Workspace, peak: kinds.Peak) -> Iterator[Panel]:
 
 def _method(workspace: Workspace, method: kinds.IntegrationMethod) -> Iterator[Panel]:
     rows = [(window.name, window.start, window.end) for window in method.windows]
-    yield Table("Retention windows", ["Name", "Start", "End"], rows)
+    unit = method.time_unit or "in each trace's unit"
+    yield Table("Retention windows", ["Name", f"Start ({unit})", f"End ({unit})"], rows)
 
 
 def _line(workspace: Workspace, curve: kinds.Curve) -> Figure:
@@ -114,17 +138,25 @@ def _line(workspace: Workspace, curve: kinds.Curve) -> Figure:
 
 
 def _curve(workspace: Workspace, curve: kinds.Curve) -> Iterator[Panel]:
-    yield Figures({"Slope": curve.slope, "Intercept": curve.intercept, "R²": f"{curve.r2:.5f}"})
+    slope = Amount(curve.slope, f"area per {curve.unit}")
+    fit = {"Slope": slope, "Intercept": Amount(curve.intercept, "area"), "R²": f"{curve.r2:.5f}"}
+    yield Figures({**fit, "Weight": curve.weight, "Method": linked(curve.method)})
     yield _line(workspace, curve)
     points = curve_report(workspace, curve).standards
     rows = [(p.peak, p.amount, p.found, _flags(p.flags)) for p in points]
-    yield Table("Standards", ["Peak", "Known", "Found", "Review"], rows, wide=False)
+    yield Table(
+        "Standards",
+        ["Peak", f"Known ({curve.unit})", f"Found ({curve.unit})", "Review"],
+        rows,
+        wide=False,
+    )
 
 
 def _amount(workspace: Workspace, amount: kinds.Amount) -> Iterator[Panel]:
     records = workspace.records
     error = Amount(amount.uncertainty, amount.unit)
-    found = {amount.analyte: Amount(amount.value, amount.unit), "Standard error": error}
+    value = "not detected" if amount.value is None else Amount(amount.value, amount.unit)
+    found = {amount.analyte: value, "Standard error": error, "Dilution": amount.dilution}
     yield Figures(
         {**found, "Review": _flags(amount.flags), "From": Link("Peak table", amount.table)}
     )
@@ -145,7 +177,7 @@ def _comparison(workspace: Workspace, record: kinds.PeakComparison) -> Iterator[
         {"Result": verdict, **stated, **({"Mass (ppm)": limits.ppm} if limits.ppm else {})}
     )
     title = axis_title(report.time_unit) if report.time_unit else "Time"
-    figure = Figure("The two runs", title, "Area or intensity", wide=True, yaxis={"type": "log"})
+    figure = Figure("The two runs", title, "Area or intensity", wide=True, yaxis=LOG)
     for features, name, colour, symbol in zip(
         runs_of(workspace, record),
         (report.run, report.reference_run),
@@ -167,7 +199,7 @@ def _comparison(workspace: Workspace, record: kinds.PeakComparison) -> Iterator[
     )
     yield Table(
         "Differences",
-        ["Status", "Time", "Mass", "Size", "In the reference", "Fold"],
+        ["Status", title, "Mass (Da)", "Size", "In the reference", "Fold"],
         [
             (Badge(d.status, "warn"), d.retention_time, d.mass and f"{d.mass:.4f}")
             + (d.intensity, d.reference_intensity, d.fold)

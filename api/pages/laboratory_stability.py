@@ -4,35 +4,42 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from spectrail.api.figures import BLUE, GREY, RED, Figure
+from spectrail.api.figures.figure import BLUE, GREY, LOG, RED, Figure
 from spectrail.api.pages.panels import Amount, Figures, Notes, Panel, Table
 from spectrail.chemometrics.laboratory.arrhenius import ZERO_CELSIUS
 from spectrail.kg.laboratory import ArrheniusFit, ShelfLife, StabilityStudy
 from spectrail.workflows.laboratory.stability import arrhenius_report, results_of, shelf_life_report
 from spectrail.workflows.workspace import Workspace
 
+_VALUE = "Result (in the file's unit)"
+
 
 def _with_limits(figure: Figure, study: StabilityStudy) -> Figure:
     limits = {"Lower limit": study.lower, "Upper limit": study.upper}
     for name, limit in limits.items():
         if limit is not None:
-            figure.limit(limit, name)
+            figure.limit(limit, name, side="left")
     figure.layout["yaxis"]["autorangeoptions"] = {
         "include": [x for x in limits.values() if x is not None]
     }
     return figure
 
 
+def _rows_kept(study: StabilityStudy) -> dict[str, object]:
+    return {"Rows kept": study.where} if study.where else {}
+
+
 def _shelf_life(workspace: Workspace, study: ShelfLife) -> Iterator[Panel]:
     report = shelf_life_report(workspace, study)
     batches, months, values, _ = zip(*results_of(workspace, study), strict=True)
     tests = {"p, equal slopes": report.slopes_p, "p, equal intercepts": report.intercepts_p}
-    yield Figures({"Shelf life": Amount(report.months, "months"), "Model": report.model, **tests})
+    months_found = {"Shelf life by the fit": Amount(report.months, "months")}
+    yield Figures({**months_found, "Model": report.model, **tests, **_rows_kept(study)})
     yield Notes("", report.notes, "warn")
     worst = next(line for line in report.batches if line.batch == report.limiting_batch)
     t = np.linspace(0, 1.1 * max(*months, min(report.months or 0, 4 * max(months))), 80)
     note = f"The band is the {100 * study.confidence:g} % confidence bound for {worst.batch}."
-    figure = Figure("Results over time", "Months", "Value", wide=True, note=note)
+    figure = Figure("Results over time", "Time (months)", _VALUE, wide=True, note=note)
     figure.band(t, *worst.band(t))
     for line in report.batches:
         figure.line(t, line.intercept + line.slope * t, colour=GREY, width=1, label=line.batch)
@@ -63,11 +70,12 @@ def _arrhenius(workspace: Workspace, study: ArrheniusFit) -> Iterator[Panel]:
             f"Shelf life at {report.storage:g} °C": Amount(report.months, "months"),
             "By the mean": Amount(report.expected_months, "months"),
             "Activation energy": Amount(report.activation_energy, "kJ/mol"),
+            **_rows_kept(study),
         }
     )
     yield Notes("", report.notes, "warn")
     _, months, values, temperatures = zip(*results_of(workspace, study), strict=True)
-    figure = Figure("Results over time", "Months", "Value")
+    figure = Figure("Results over time", "Time (months)", _VALUE)
     yield _with_limits(figure.groups(months, values, [f"{c:g} °C" for c in temperatures]), study)
     inverse = 1000 / (
         ZERO_CELSIUS + np.array([report.storage, *(r.temperature for r in report.rates)])
@@ -76,7 +84,7 @@ def _arrhenius(workspace: Workspace, study: ArrheniusFit) -> Iterator[Panel]:
     # A slope of the other sign has no logarithm, and is left off.
     seen = np.sign(report.rate) * np.array([rate.observed for rate in report.rates], dtype=float)
     yield (
-        Figure("Arrhenius plot", "1000 / T (1/K)", "Change a month", yaxis={"type": "log"})
+        Figure("Arrhenius plot", "1000 / T (1/K)", "Change a month", yaxis=LOG)
         .line(inverse, fitted, colour=GREY)
         .points(inverse[1:], seen, "Observed", colour=BLUE)
         .points(inverse[:1], fitted[:1], "At storage", colour=RED, symbol="diamond", size=10)

@@ -11,7 +11,7 @@ from spectrail.kg.facts import Attribute, Edge, File, Material, Reference, Spect
 from spectrail.kg.governance import Alarm, Event, Protocol, Transition, Trigger, Validation
 from spectrail.kg.record import KINDS, Key, Record, Value, marked_fields
 from spectrail.workflows.analytes import as_reported
-from spectrail.workflows.cards import Cards
+from spectrail.workflows.cards import Cards, CardSummary
 from spectrail.workflows.history import Step
 from spectrail.workflows.session import Session
 from spectrail.workflows.states import model_state
@@ -22,6 +22,12 @@ Row = dict[str, object]
 _PLURALS = {"spectrum": "spectra", "batch": "batches", "analysis": "analyses"}
 _PRIVATE = tuple(f"{kind}:" for kind, record_type in KINDS.items() if record_type.private)
 _OWN_COLUMNS = 4
+_UNITS = {
+    "rate": "% w/w",
+    "intact_mass": "Da",
+    "sequence_mass": "Da",
+    "activation_energy": "kJ/mol",
+}
 
 
 def plural(kind: str) -> str:
@@ -35,6 +41,14 @@ def linked(key: Key | None) -> Link | None:
 
 def flag_name(flag: str) -> str:
     return {"high_t2": "high T²", "high_q": "high Q"}.get(flag, words(flag))
+
+
+def status_badges(card: CardSummary) -> list[Badge]:
+    remarks = [*map(flag_name, card.flags)]
+    if card.reconciliation and card.reconciliation.in_training:
+        remarks.append("trained the model")
+    state = "withdrawn" if card.spectrum.withdrawn else card.status
+    return [Badge(state), *(Badge(remark, "plain") for remark in remarks)]
 
 
 def verdict(passed: bool) -> Badge:
@@ -51,7 +65,7 @@ def _prediction(cards: Cards, record: Prediction) -> Row:
         "Model": card.model.iri,
         "Estimate": Amount(card.estimate.value, unit, error),
         "Residual": Amount(assay.residual if assay else None, unit, error),
-        "Status": [Badge(card.status), *(Badge(flag_name(f), "plain") for f in card.flags)],
+        "Status": status_badges(card),
         "Acquired or predicted": card.acquired_at or card.predicted_at,
     }
 
@@ -137,7 +151,11 @@ def _row(workspace: Session, cards: Cards, record: Any) -> Row:
             return {"File": Link(record.name, record.key), "Bytes": record.size, **stamp}
     record_type: type[Record] = type(record)
     own = [n for n, _ in marked_fields(record_type, Value) if n not in Record.__struct_fields__]
-    values = {words(name).capitalize(): getattr(record, name) for name in own[:_OWN_COLUMNS]}
+    units = {"value": getattr(record, "unit", None), **_UNITS}
+    values = {
+        words(name).capitalize(): Amount(value, units[name]) if units.get(name) else value
+        for name, value in ((name, getattr(record, name)) for name in own[:_OWN_COLUMNS])
+    }
     return {words(record.kind).capitalize(): linked(record.key), **values, **stamp}
 
 

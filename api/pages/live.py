@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from fastapi import APIRouter, Request, Response
 
-from spectrail.api.figures import BLUE, ORANGE, RED, Figure
+from spectrail.api.figures.figure import BLUE, LOG, ORANGE, RED, Figure
 from spectrail.api.guard import Reader
 from spectrail.api.pages.frame import page, path
-from spectrail.api.pages.listings import flag_name
+from spectrail.api.pages.listings import status_badges
 from spectrail.api.pages.panels import Amount, Badge, Figures, Link, Notes, Panel, Part, Table
+from spectrail.api.pages.rendering import counted
 from spectrail.kg.facts import Batch
 from spectrail.kg.record import make_key
 from spectrail.workflows.cards import CardSummary
@@ -24,6 +25,7 @@ NAVIGATION = [("Live", "/app/live")]
 SPECTRA_SHOWN = 500
 ROWS_SHOWN = 10
 
+_MARGIN = timedelta(minutes=30)
 _REFRESH = Part("live.html")
 
 
@@ -39,10 +41,6 @@ def _age(card: CardSummary) -> str:
     return f"{seconds:.0f} s ago"
 
 
-def _status(card: CardSummary) -> list[Badge]:
-    return [Badge(card.status), *(Badge(flag_name(flag), "plain") for flag in card.flags)]
-
-
 def _amount(card: CardSummary) -> Amount:
     estimate = card.estimate
     low, high = estimate.interval or (0, 0)
@@ -56,13 +54,13 @@ def _results(title: str, cards: list[CardSummary]) -> Table:
             card.model.iri,
             Link(card.spectrum.id, card.iri),
             _amount(card),
-            _status(card),
+            status_badges(card),
             _time(card),
         )
         for card in cards
     ]
     columns = ["Batch", "Model", "Prediction", "Estimate", "Status", "Acquired or predicted"]
-    empty = "Nothing has been predicted yet. `spectrail watch` follows an instrument's folder."
+    empty = "No prediction yet. The command spectrail watch follows an instrument's folder."
     return Table(title, columns, rows, empty=empty)
 
 
@@ -75,19 +73,23 @@ def _trend(cards: list[CardSummary]) -> Iterator[Panel]:
     """Yield one model's present value, and its course."""
     last = cards[-1]
     name, unit = last.estimate.analyte, last.estimate.unit_symbol
+    due = [Badge("revalidation due", "warn")] * last.model.revalidation_due
     yield Figures(
         {
             name: _amount(last),
-            "Status": _status(last),
+            "Status": status_badges(last),
             "Last result": _age(last),
-            "Model": [last.model.iri, Badge(last.model.status)],
+            "Model": [last.model.iri, Badge(last.model.status), *due],
         }
     )
     x = "Acquired" if last.acquired_at else "Predicted"
     valued = [card for card in cards if card.estimate.interval]
     times, values = [_time(card) for card in valued], [card.estimate.value for card in valued]
     refused = f"{len(cards) - len(valued)} rejected, and so without a value." * (valued != cards)
-    figure = Figure(f"{name}, last {len(cards):,} spectra", x, f"{name} ({unit})", note=refused)
+    title = f"{name}, last {counted(len(cards), 'spectrum', 'spectra')}"
+    # Left alone, the axis of a single time spans milliseconds.
+    span = {"range": [times[0] - _MARGIN, times[0] + _MARGIN]} if len(set(times)) == 1 else {}
+    figure = Figure(title, x, f"{name} ({unit})", note=refused, xaxis=span)
     if valued:
         low, high = zip(*(card.estimate.interval or () for card in valued), strict=True)
         figure.band(times, low, high, f"{last.estimate.level:.0%} interval", colour=BLUE)
@@ -100,10 +102,11 @@ def _trend(cards: list[CardSummary]) -> Iterator[Panel]:
         drawn, references = zip(*assays, strict=True)
         figure.points(drawn, references, "reference", colour=RED, symbol="diamond", size=9)
     yield figure
-    distances = Figure("Distance from the model", x, "Share of the limit", yaxis={"type": "log"})
-    distances.line(times, [(c.t2.value or 0) / c.t2.limit for c in valued], "T²", width=1)
-    distances.line(times, [(c.q.value or 0) / c.q.limit for c in valued], "Q", width=1)
-    yield distances.limit(1, "limit")
+    distances = Figure("Distance from the model", x, "Share of the limit", xaxis=span, yaxis=LOG)
+    for label, found in (("T²", [c.t2 for c in valued]), ("Q", [c.q for c in valued])):
+        shares = [(distance.value or 0) / distance.limit for distance in found]
+        distances.points(times, shares, label, size=3, mode="lines+markers", line={"width": 1})
+    yield distances.limit(1.0, "limit")
 
 
 @router.get("/app/live")

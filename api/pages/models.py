@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from spectrail.api.figures import GREY, Figure, axis_title
 from spectrail.api.figures import models as plots
-from spectrail.api.figures.spectra import over_axis
+from spectrail.api.figures.spectra import by_member
 from spectrail.api.guard import Reader
 from spectrail.api.pages.cards import predict_forms
 from spectrail.api.pages.frame import page
@@ -22,9 +22,9 @@ from spectrail.api.pages.panels import (
     Panel,
     Table,
 )
-from spectrail.api.pages.rendering import words
+from spectrail.api.pages.rendering import number, r_squared, words
 from spectrail.api.pages.training import compare_form, set_options, train_form, transfer_form
-from spectrail.api.pages.validations import life_forms
+from spectrail.api.pages.validations import life_forms, review
 from spectrail.kg.derived import Model
 from spectrail.kg.facts import Spectrum
 from spectrail.kg.record import id_of, make_key
@@ -74,12 +74,17 @@ def headline(model: ModelSummary) -> Figures:
             f"RMSECV for a new {words(model.group_by)}": Amount(model.rmsecv, unit),
             "With random folds": Amount(model.rmsecv_random, unit),
             "RMSEC": Amount(model.rmsec, unit),
-            "R², held out": round(model.r2cv, 3),
-            "Bias": Amount(model.bias, unit),
-            "Components": model.components,
-            "Rows": model.rows,
+            "R², held out": r_squared(model.r2cv),
+            "Bias": Amount(model.bias, unit, model.rmsecv / 10),
+            **({"Components": model.components} if model.components else {}),
+            "Standards' spectra" if model.parent else "Rows": model.rows,
         }
     )
+
+
+def _stages(model: ModelSummary) -> str:
+    limits = " and under ".join(f"{number(limit)} {model.unit_symbol}" for limit in model.focus)
+    return f"A narrower stage takes over under {limits}. VIP and limits are the broad stage's."
 
 
 def recipe(model: ModelSummary) -> Facts:
@@ -88,9 +93,11 @@ def recipe(model: ModelSummary) -> Facts:
         "Predicts": f"{model.analyte} in {model.unit_symbol}",
         "Preprocessing": Code(model.preprocess),
         "Method": Code(model.method),
+        **({"Focus": _stages(model)} if model.focus else {}),
+        **({"Quality rules": Code(rules)} if (rules := model.settings.get("quality")) else {}),
         "Trained on": [model.set, Link("gate report", model.gate)],
         **({"Transferred from": model.parent} if model.parent else {}),
-        "Folds": f"{len(model.folds)}, by {words(model.group_by)}",
+        "Folds": f"{len(model.folds)}, by {'standard' if model.parent else words(model.group_by)}",
         "Limits": {"T²": model.t2_limit, "Q": model.q_limit},
         **({"Left out": excluded, "Because": model.exclusion_reason} if excluded else {}),
         **({"Failed a quality rule": model.screened} if model.screened else {}),
@@ -139,8 +146,7 @@ def channel_plots(workspace: Session, record: Model) -> Iterator[Figure]:
         ("Selectivity ratio", "Explained / residual variance", locked.selectivity_ratio),
     ):
         if values is not None:
-            figure, along = over_axis(title, locked.output_axis, x, y)
-            figure.line(along, values, width=1.2)
+            figure = by_member(Figure(title, x, y), locked.output_axis, values)
             yield figure.limit(1, colour=GREY) if y == "VIP" else figure
 
 
@@ -166,8 +172,11 @@ def _model(workspace: Session, record: Model) -> Iterator[Panel]:
     alarms = [Link(alarm.message, alarm.key) for alarm in now.open_alarms]
     yield Notes("Due for revalidation", alarms if now.state != "retired" else [], "warn")
     yield headline(model)
-    steps = f"{model.analyte} in {model.unit_symbol}, by {model.preprocess}; {model.method}."
-    yield Notes("", [f"Predicts {steps}", " ".join(model.notes)], "info")
+    after = "with no preprocessing" if model.preprocess == "none" else f"after {model.preprocess}"
+    what = f"Predicts {model.analyte} in {model.unit_symbol} by {model.method}, {after}."
+    notes = [*model.notes, _stages(model)] if model.focus else model.notes
+    yield Notes("", [what, " ".join(notes)], "info")
+    yield from review(workspace, record, now)
     yield from life_forms(workspace, record, now)
     if now.state not in OUT_OF_USE:
         yield from predict_forms(workspace, record)

@@ -6,12 +6,13 @@ from fastapi import APIRouter, Request, Response
 
 from spectrail.api.guard import Reader
 from spectrail.api.pages.frame import page, path
-from spectrail.api.pages.listings import linked, listing
+from spectrail.api.pages.listings import linked, listing, status_badges
 from spectrail.api.pages.panels import Amount, Badge, Figures, Link, Panel, Part, Table
 from spectrail.api.pages.rendering import words
 from spectrail.kg.derived import CalibrationSet, Model
 from spectrail.kg.facts import Batch, Spectrum
 from spectrail.kg.record import Record, make_key
+from spectrail.workflows.cards import Cards, CardSummary
 from spectrail.workflows.session import Session
 from spectrail.workflows.views.overview import (
     LOOKED_BACK,
@@ -33,7 +34,12 @@ def state_badges(now: ModelNow) -> list[Badge]:
     return [Badge(now.standing.state), *due]
 
 
-def _models(models: list[ModelNow]) -> Table:
+def _estimate(card: CardSummary, error: float) -> list[object]:
+    value = Link(Amount(card.estimate.value, card.estimate.unit_symbol, error), card.iri)
+    return [value, status_badges(card)[0]]
+
+
+def _models(cards: Cards, models: list[ModelNow]) -> Table:
     in_use_first = sorted(models, key=lambda now: now.standing.state != "approved")
     rows = [
         (
@@ -42,8 +48,7 @@ def _models(models: list[ModelNow]) -> Table:
             now.model.analyte,
             Amount(now.model.rmsecv, now.model.unit),
             words(now.model.group_by),
-            now.latest
-            and Link(Amount(now.latest.value, now.model.unit, now.model.rmsecv), now.latest.key),
+            now.latest and _estimate(cards.summary(now.latest), now.model.rmsecv),
             now.latest and now.latest.at,
         )
         for now in in_use_first[:MOST_MODELS]
@@ -62,6 +67,7 @@ def _panels(workspace: Session) -> Iterator[Panel]:
         return
     awaited = references_awaited(records)
     validated = [now for now in models if now.standing.state == "validated"]
+    validated = [now for now in validated if not now.standing.open_alarms]
     alarms = sorted((a for now in models for a in now.standing.open_alarms), key=lambda a: a.at)
     yield Figures(
         {
@@ -71,7 +77,7 @@ def _panels(workspace: Session) -> Iterator[Panel]:
             "References awaited": sum(group.samples for group in awaited),
         }
     )
-    yield _models(models)
+    yield _models(Cards(workspace), models)
     yield Table(
         "Open alarms",
         ["Model", "Alarm", "Raised"],

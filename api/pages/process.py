@@ -8,7 +8,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Request, Response
 from fastapi import Form as FormData
 
-from spectrail.api.figures.figure import BLUE, GREEN, GREY, RED, Figure, axis_title
+from spectrail.api.figures.figure import BLUE, COLOURS, GREEN, GREY, LOG, RED, Figure, axis_title
+from spectrail.api.figures.spectra import TREATED
 from spectrail.api.guard import Analyst, Reader
 from spectrail.api.pages import jobs
 from spectrail.api.pages.frame import address, page, see
@@ -31,6 +32,7 @@ from spectrail.api.routes.process import (
     UniformityRequest,
 )
 from spectrail.kg.derived import Model
+from spectrail.kg.facts import Batch
 from spectrail.kg.process import BatchCheck, BatchModel, Design, EndPoint
 from spectrail.kg.record import id_of
 from spectrail.workflows.process.batch_checks import BatchResult, Series, batch_result
@@ -43,9 +45,9 @@ from spectrail.workflows.workspace import Workspace
 router = APIRouter()
 
 _LISTED = 10
+_HINTED = 50
 _SCORES_SHOWN = 3
 _PAIRS_SHOWN = 6
-_LOG = {"type": "log", "dtick": "D2", "tickformat": "~g"}
 
 
 def _time_title(unit: str) -> str:
@@ -87,20 +89,20 @@ def _batch_model(workspace: Workspace, record: BatchModel) -> Iterator[Panel]:
         trajectory.recipe.output_grid.values,
         axis_title(record.axis_unit, record.technique),
     )
-    course = Figure("Mean of the good batches", across, "Preprocessed signal")
+    course = Figure("Mean of the good batches", across, TREATED)
     for knot in sorted({0, len(trajectory.knots) // 2, len(trajectory.knots) - 1}):
         course.line(
             axis, trajectory.means[knot], as_text(trajectory.knots[knot], summary.time_unit)
         )
     yield course
-    limits = Figure("Limits from held-out batches", along, "Limit", yaxis=_LOG)
+    limits = Figure("Limits from held-out batches", along, "Limit", yaxis=LOG)
     limits.line(monitor.limits.times, monitor.limits.t2, "T²")
     yield limits.line(monitor.limits.times, monitor.limits.q, "Q")
     rows = [
         (linked(key), o.spectra, o.past_limits, o.isolated, _alarm(o.alarm))
         for key, o in zip(record.batches, summary.held_out, strict=True)
     ]
-    columns = ["Batch", "Spectra", "Past a limit", "Odd to the forest", "Result"]
+    columns = ["Batch", "Spectra", "Past a limit", "Odd by isolation score", "Result"]
     yield Table("Each good batch, held out", columns, rows)
 
 
@@ -135,12 +137,12 @@ def _batch_check(workspace: Workspace, record: BatchCheck) -> Iterator[Panel]:
         figures["Alarm at"] = Link(as_text(result.alarm_time, result.time_unit), record.decided_at)
     yield Figures(figures)
     yield Notes("Notes", result.notes, "warn")
-    yield _control_chart("T²", result, charts.t2, charts.t2_limit, links, yaxis=_LOG)
-    yield _control_chart("Q", result, charts.q, charts.q_limit, links, yaxis=_LOG)
+    yield _control_chart("T²", result, charts.t2, charts.t2_limit, links, yaxis=LOG)
+    yield _control_chart("Q", result, charts.q, charts.q_limit, links, yaxis=LOG)
     scores = Figure("Scores", _time_title(result.time_unit), "Standard deviations of good batches")
     scores.band(charts.time, [-3] * result.spectra, [3] * result.spectra, "±3")
     for number, series in enumerate(charts.scores[:_SCORES_SHOWN], 1):
-        scores.line(charts.time, _gapped(series), f"PC {number}")
+        scores.line(charts.time, _gapped(series), f"PC {number}", colour=COLOURS[number - 1])
     yield scores
     flat, note = [charts.isolation_limit] * result.spectra, "A second opinion: it raises no alarm."
     yield _control_chart("Isolation score", result, charts.isolation, flat, links, note=note)
@@ -165,7 +167,7 @@ def _end_point(workspace: Workspace, record: EndPoint) -> Iterator[Panel]:
     yield Notes("Notes", result.notes, "warn")
     title, values = f"Done when {result.criterion}", _gapped(trace.value)
     if record.model is None:
-        plots = [Figure(title, along, "Moving-block deviation", wide=True, yaxis=_LOG)]
+        plots = [Figure(title, along, "Moving-block deviation", wide=True, yaxis=LOG)]
         plots[0].line(trace.time, values).line(
             trace.time, [asked.limit] * len(values), "Limit", colour=RED, dash="dash", width=1
         )
@@ -183,7 +185,9 @@ def _end_point(workspace: Workspace, record: EndPoint) -> Iterator[Panel]:
             times, low, high = (
                 [s[row] for row in known] for s in (trace.time, trace.low, trace.high)
             )
-            plots[0].band(times, low, high).line(trace.time, values, "Prediction", colour=BLUE)
+            plots[0].band(times, low, high, "Interval").line(
+                trace.time, values, "Prediction", colour=BLUE
+            )
             plots[0].limit(asked.above if asked.below is None else asked.below, "Target")
     for plot in plots:
         yield (
@@ -221,8 +225,10 @@ NAVIGATION = [("Process", "/app/process")]
 
 def _forms(workspace: Workspace) -> Iterator[Form]:
     models = [model.id for model in workspace.records.all(Model)]
+    batches = [b.id for _, b in workspace.records.page(Batch, limit=_HINTED)]
     model = Field("model", "Model", options=models, required=True)
-    batch, hold = Field("batch", "Batch", required=True), Field("hold", "Times in a row", HOLD)
+    batch = Field("batch", "Batch", hints=batches, required=True)
+    hold = Field("hold", "Times in a row", HOLD)
     time = Field("time", "Process time", hints=["hours", "clock"], help="Or a column, such as day.")
     name, block = Field("name", "Name", required=True), Field("block", "Block of spectra", BLOCK)
     good = Field("where", "Good batches", type="textarea", help="A line each, as in split=train.")
@@ -240,7 +246,8 @@ def _forms(workspace: Workspace) -> Iterator[Form]:
         ("End point: uniformity", "uniformity", [model, batch, *means, rsd, block, hold, time]),
         ("Design mixtures", "designs", [name, runs, factors]),
     ):
-        yield Form(title, f"/app/process/{action}", fields, submit="Record", folded=True)
+        if models or model not in fields:
+            yield Form(title, f"/app/process/{action}", fields, submit="Record", folded=True)
 
 
 def _check_row(record: BatchCheck) -> dict[str, object]:
@@ -271,7 +278,7 @@ def process(request: Request, workspace: Reader) -> Response:
         listing(workspace, "end_point", limit=_LISTED, row=_end_point_row),
         listing(workspace, "design", limit=_LISTED, row=_design_row),
     ]
-    return page(request, workspace, "Process", [*lists, *_forms(workspace)])
+    return page(request, workspace, "Process", [*_forms(workspace), *lists])
 
 
 def _lines(text: str) -> list[str]:

@@ -6,6 +6,7 @@ import msgspec
 from fastapi import APIRouter, Request, Response
 
 from spectrail.api.guard import Reader
+from spectrail.api.pages import laboratory, process
 from spectrail.api.pages.frame import page, path
 from spectrail.api.pages.listings import linked, listing, plural
 from spectrail.api.pages.panels import Badge, Facts, Heading, Link, Notes, Panel, Part, Table
@@ -14,6 +15,7 @@ from spectrail.errors import NotFoundError
 from spectrail.kg.derived import Model, Prediction
 from spectrail.kg.facts import Reference, Spectrum
 from spectrail.kg.governance import Monitor, Validation
+from spectrail.kg.laboratory import PeakComparison
 from spectrail.kg.record import KEY, Record, id_of, label_of
 from spectrail.workflows.analytes import as_reported
 from spectrail.workflows.replaying import REPLAYS
@@ -33,6 +35,8 @@ _SECTIONS = {
     **dict.fromkeys(("set", "gate"), "/app/sets"),
     **dict.fromkeys(("model", "validation", "protocol", "transition", "comparison"), "/app/models"),
     **dict.fromkeys(("monitor", "alarm", "trigger", "event"), "/app/monitoring"),
+    **dict.fromkeys(process.PANELS, "/app/process"),
+    **dict.fromkeys(laboratory.PANELS, "/app/laboratory"),
     "prediction": "/app/predictions",
 }
 _NOT_REPEATED = {"kind", "id", "iri", "version", "withdrawn"}
@@ -78,8 +82,11 @@ def _title(workspace: Workspace, record: Record) -> str:
     links = (getattr(record, name, None) for name in ("batch", "material", "model", "set"))
     subject = next((key for key in links if isinstance(key, str) and KEY.fullmatch(key)), None)
     unnamed = shortened(record.id) != record.id or isinstance(record, Monitor)
-    if unnamed and subject:
-        return f"{words(record.kind).capitalize()} of {name_of(subject)}"
+    if isinstance(record, PeakComparison):
+        return f"{record.run} against {record.reference_run}"
+    if unnamed:
+        which = f"of {name_of(subject)}" if subject else shortened(record.id)
+        return f"{words(record.kind).capitalize()} {which}"
     return name_of(record.key)
 
 

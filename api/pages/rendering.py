@@ -74,6 +74,15 @@ def number(value: float, error: float | None = None) -> str:
     return f"{value:.4g}".replace("-", "−") if math.isfinite(value) else "–"
 
 
+def r_squared(value: float) -> str:
+    """Round down, so that a good fit never reads as a perfect one."""
+    return number(math.floor(round(value * 1e4, 8)) / 1e4, 1e-3)
+
+
+def counted(count: int, one: str, several: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else several or f'{one}s'}"
+
+
 def words(name: str) -> str:
     return name.replace("_", " ")
 

@@ -12,11 +12,21 @@ from spectrail.api.guard import Analyst, Approver
 from spectrail.api.pages import jobs
 from spectrail.api.pages.data import reason_field
 from spectrail.api.pages.frame import address, see
-from spectrail.api.pages.listings import verdict
-from spectrail.api.pages.panels import Amount, Facts, Field, Figures, Form, Notes, Panel, Table
-from spectrail.api.pages.rendering import name_of, number, words
+from spectrail.api.pages.listings import linked, verdict
+from spectrail.api.pages.panels import (
+    Amount,
+    Facts,
+    Field,
+    Figures,
+    Form,
+    Link,
+    Notes,
+    Panel,
+    Table,
+)
+from spectrail.api.pages.rendering import counted, name_of, number, r_squared, words
 from spectrail.api.pages.training import exclusion_fields, set_options
-from spectrail.errors import InputError
+from spectrail.errors import ConflictError, InputError
 from spectrail.kg.derived import Model
 from spectrail.kg.governance import Protocol, Validation
 from spectrail.kg.record import label_of
@@ -27,6 +37,10 @@ from spectrail.workflows.validating import ValidationResult, validation_result
 from spectrail.workflows.workspace import Workspace
 
 router = APIRouter()
+
+DEVIATIONS = "Deviations and notes"
+
+_SIGNABLE = ("validated", "suspended")
 
 
 class NewProtocol(Body):
@@ -86,29 +100,46 @@ def _protocol_form(model: Model) -> Form:
     )
 
 
-def _approval_form(model: Model, now: Standing) -> Form:
+def _signing(workspace: Session, model: Model, now: Standing) -> Iterator[Panel]:
+    """Yield the form that signs for the latest validation, or why nobody can sign."""
+    yield from earlier_notes(workspace, now)
+    if now.open_alarms or not now.validations[-1].passed:
+        why = "An alarm is open" if now.open_alarms else "Its latest validation failed"
+        yield Notes("It cannot be approved yet", [f"{why}. Validate it on new samples."], "warn")
+        return
     fields = [
         _which(model),
+        Field("validation", "", now.validations[-1].id, type="hidden"),
         Field("meaning", "What your signature means", APPROVAL_MEANING, type="textarea"),
         Field("password", "Your password", type="password", required=True),
     ]
-    return Form(
+    yield Form(
         f"Approve {name_of(model.key)}",
         "/app/approvals",
         fields,
         submit="Sign and approve",
         role="approver",
         note=f"The signer cannot be the model's author, {model.by}.",
-        folded=now.state != "validated",
     )
+
+
+def review(workspace: Session, model: Model, now: Standing) -> Iterator[Panel]:
+    """Yield a version's latest validation in brief, with all that its signer must know."""
+    if now.validations:
+        result = validation_result(workspace, now.validations[-1])
+        yield _outcome(
+            result, {"Latest validation": [Link("Open", result.iri), verdict(result.passed)]}
+        )
+        yield Notes(DEVIATIONS, deviations(result), "warn")
+        if now.state in _SIGNABLE:
+            yield Notes("Not assessed", result.not_assessed)
+            yield from _signing(workspace, model, now)
 
 
 def life_forms(workspace: Session, model: Model, now: Standing) -> Iterator[Form]:
     """Yield the forms for the moves that a version can make."""
     if now.state == "retired":
         return
-    if now.state in ("validated", "suspended"):
-        yield _approval_form(model, now)
     yield _protocol_form(model)
     plans = [p for p in workspace.records.all(Protocol) if p.analyte == model.analyte]
     if plans:
@@ -174,8 +205,11 @@ def approve(
     model: Annotated[str, fastapi.Form()],
     password: Annotated[str, fastapi.Form()],
     meaning: Annotated[str, fastapi.Form()],
+    validation: Annotated[str, fastapi.Form()],
 ) -> Response:
     record = find_model(workspace.records, model)
+    if any(v.id != validation for v in standing(workspace.records, record).validations[-1:]):
+        raise ConflictError("It was validated again since this page opened. Reload, and review.")
     workspace.approve(record.label, password=password, meaning=meaning)
     return see(request, address(workspace, record.key))
 
@@ -200,6 +234,7 @@ def span(ends: tuple[float, float], unit: str = "") -> str:
 def _figures(result: ValidationResult) -> Iterator[Panel]:
     found, unit = result.figures, result.unit
     refused = result.refused / (result.refused + found.rows)
+    groups = counted(found.groups, "group")
 
     def stated(value: float | None, ends: Any = None, unit: str = unit) -> str:
         if value is None:
@@ -216,7 +251,7 @@ def _figures(result: ValidationResult) -> Iterator[Panel]:
             "SEP": stated(found.sep),
             "Slope": stated(found.slope, found.slope_interval, ""),
             "Intercept": stated(found.intercept, found.intercept_interval),
-            "R²": stated(found.r2, unit=""),
+            "R²": "not assessed" if found.r2 is None else r_squared(found.r2),
             "RPD": stated(found.rpd, unit=""),
         },
         note=f"Intervals take the {found.interval_basis} to be independent.",
@@ -224,7 +259,7 @@ def _figures(result: ValidationResult) -> Iterator[Panel]:
     yield Facts(
         "Precision, limits and refusals",
         {
-            "Test rows": f"{found.rows:,}, of {found.samples:,} samples in {found.groups:,} groups",
+            "Test rows": f"{found.rows:,}, of {found.samples:,} samples in {groups}",
             "Reference range": span(found.reference_range, unit),
             "Repeatability": stated(found.repeatability),
             "Intermediate precision": stated(found.intermediate_precision),
@@ -237,24 +272,30 @@ def _figures(result: ValidationResult) -> Iterator[Panel]:
     )
 
 
-def validation_panels(result: ValidationResult) -> Iterator[Panel]:
-    """Yield the figures, the checks and the plots."""
-    unit, claim = result.unit, words(result.claim)
-    yield Figures(
+def _outcome(result: ValidationResult, first: dict[str, object]) -> Figures:
+    rmsep = result.figures.rmsep
+    return Figures(
         {
-            "Result": verdict(result.passed),
-            "RMSEP": Amount(result.figures.rmsep, unit),
-            "Bias": Amount(result.figures.bias, unit),
+            **first,
+            "RMSEP": Amount(rmsep, result.unit),
+            "Bias": Amount(result.figures.bias, result.unit, rmsep / 10),
             "Test set": result.set,
             "Protocol": result.protocol,
             "Uses of these samples": result.use,
         }
     )
+
+
+def validation_panels(result: ValidationResult) -> Iterator[Panel]:
+    """Yield the figures, the checks and the plots."""
+    unit, claim = result.unit, words(result.claim)
+    yield _outcome(result, {"Result": verdict(result.passed)})
     checks = [(c.criterion, c.required, c.found, verdict(c.passed)) for c in result.checks]
-    note = f"The test rows share no {claim}, sample or spectrum with the training rows."
-    yield Table(
-        f"Criteria, in {unit}", ["Criterion", "Required", "Found", "Result"], checks, note=note
+    note = (
+        f"Errors and references are in {unit}. The test rows share no {claim}, sample or spectrum "
+        "with the training rows."
     )
+    yield Table("Criteria", ["Criterion", "Required", "Found", "Result"], checks, note=note)
     yield from _figures(result)
     rows = [row for row in result.rows if row.predicted is not None]
     pairs = plots.Pairs(
@@ -289,18 +330,31 @@ def deviations(result: ValidationResult) -> list[str]:
     return [*left_out, *reused, *result.notes]
 
 
+def earlier_notes(workspace: Session, now: Standing) -> Iterator[Table]:
+    """An alarm may have been closed by a validation before the one that is signed."""
+    rows = [
+        (linked(earlier.key), verdict(earlier.passed), note)
+        for earlier in now.validations[:-1]
+        for note in deviations(validation_result(workspace, earlier))
+    ]
+    if rows:
+        yield Table("Notes of earlier validations", ["Validation", "Result", "Note"], rows)
+
+
 def _with_caveats(result: ValidationResult) -> Iterator[Panel]:
-    yield from validation_panels(result)
-    yield Notes("Deviations", deviations(result), "warn")
+    outcome, *details = validation_panels(result)
+    yield from (outcome, Notes(DEVIATIONS, deviations(result), "warn"), *details)
     yield Notes("Not assessed", result.not_assessed)
 
 
 def _validation(workspace: Session, record: Validation) -> Iterator[Panel]:
-    yield from _with_caveats(validation_result(workspace, record))
     model = workspace.records.get(record.model, Model)
     now = standing(workspace.records, model)
-    if now.state == "validated" and now.validations[-1].key == record.key:
-        yield _approval_form(model, now)
+    if (latest := now.validations[-1].key) != record.key:
+        yield Notes("", [Link("This version has a later validation.", latest)], "info")
+    yield from _with_caveats(validation_result(workspace, record))
+    if now.state in _SIGNABLE and latest == record.key:
+        yield from _signing(workspace, model, now)
 
 
 PANELS = {"validation": _validation}

@@ -8,6 +8,7 @@ from collections import Counter
 from urllib.parse import parse_qs, urlsplit
 
 import numpy as np
+import pandas
 import pytest
 from bs4 import BeautifulSoup
 
@@ -94,6 +95,53 @@ def test_a_rejected_spectrum_has_a_card_without_a_value(reader, story):
     page = read(reader(story, "viewer"), f"/predictions/{card.id}")
     assert page.select_one(".card .value").text == "No value"
     assert "The spectrum is flat" in page.text
+
+
+def test_a_card_says_that_its_spectrum_trained_the_model_or_was_withdrawn(reader, story):
+    client, (card,) = reader(story, "viewer"), story.predict("glucose", where="id=B1-2")
+    shown = read(client, f"/predictions/{card.id}").select_one(".card").text
+    assert "trained the model" in shown and "inside the interval" not in shown
+    story.withdraw("spectrum:B1-2", reason="The probe was dry")
+    page = read(client, f"/predictions/{card.id}")
+    assert "The probe was dry" in page.select_one(".notice.bad").text
+    assert page.select_one(".card .badge").text == "withdrawn"
+    assert read(client, "/app/predictions").select_one("td .badge").text == "withdrawn"
+
+
+def test_a_signer_sees_the_notes_and_signs_only_what_was_seen(reader, story, password):
+    story.create_set("cal", analyte="glucose", where={"batch": ["B1", "=1+1", "a/b?c#d"]})
+    story.train("next", set="cal", components=2, preprocess="snv")
+    story.create_protocol("loose", analyte="glucose", unit="g/L", max_rmsep=5)
+    story.validate("next", protocol="loose", set="test")
+    client = reader(story)
+    client.headers["Authorization"] = f"Bearer {story.create_token('bo', role='approver').token}"
+    page = read(client, "/records/model/next@1")
+    form = page.find("form", action="/app/approvals")
+    assert form.find_previous(string="This is use 2 of these test samples.")
+    fields = {field["name"]: field["value"] for field in form.select("[type=hidden]")}
+    story.validate("next", protocol="loose", set="test")
+    fields |= {"password": password, "meaning": "Reviewed"}
+    assert "validated again" in client.post("/app/approvals", data=fields, headers=SCRIPT).text
+    assert story.show("model:next").status == "validated"
+    story.correct("reference:B1-1:glucose", value=4.0, reason="Misread")
+    assert not read(client, "/records/model/next@1").find("form", action="/app/approvals")
+
+
+def test_a_method_and_a_curve_come_from_forms(reader, empty):
+    minutes = np.linspace(0, 10, 201)
+    for amount in (1, 3):
+        trace = amount * np.exp(-(((minutes - 5) / 0.3) ** 2))
+        empty.import_spectra(
+            trace, axis=minutes, axis_unit="min", id=f"s{amount}", technique="chromatogram"
+        )
+    empty.import_references(pandas.DataFrame({"sample": ["s1", "s3"], "sugar [mM]": [1, 3]}))
+    client = reader(empty, "analyst")
+    method = {"name": "assay", "time_unit": "min", "windows": "sugar = 4:6\r\n"}
+    client.post("/app/laboratory/methods", data=method)
+    curve = {"name": "day", "method": "assay", "unit": "mM", "ids": "s1\r\ns3"}
+    page = read(client, client.post("/app/laboratory/curves", data=curve).headers["Location"])
+    areas = plots(page)["Curve day"]["data"][1]["y"]
+    assert areas == pytest.approx(np.array([1, 3]) * 0.3 * np.pi**0.5, rel=0.01)
 
 
 def test_a_program_still_gets_json(reader, story):

@@ -16,9 +16,15 @@ async function refreshPanels() {
   await drawPlots();
 }
 
+// Replacing the panels would take the keyboard's place in them, or undo a zoom.
+function inUse() {
+  return document.querySelector("#following ~ * :is(:focus-visible, [data-zoomed])");
+}
+
 async function followPage() {
   const warning = following.querySelector("[role=status]");
-  if (following.querySelector("input").checked && !document.hidden) {
+  if (inUse()) warning.textContent = "Paused while a plot is zoomed or a link has the focus.";
+  else if (following.querySelector("input").checked && !document.hidden) {
     try {
       await refreshPanels();
       warning.textContent = "";

@@ -46,6 +46,10 @@ async function drawPlot(box) {
     const iri = point.customdata ?? point.data.meta?.link;
     if (served && iri) location.assign(`/records?${new URLSearchParams({ id: iri })}`);
   });
+  box.on("plotly_relayout", (change) => {
+    const axes = Object.keys(change).filter((key) => key.includes("range"));
+    if (axes.length) box.toggleAttribute("data-zoomed", axes.some((key) => key.endsWith("]")));
+  });
   box.dataset.drawn = "";
 }
 

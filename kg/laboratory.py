@@ -1,5 +1,6 @@
 """Records: chromatograms, glycans and stability: where reference values come from."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import msgspec
@@ -14,6 +15,13 @@ class Window(msgspec.Struct, frozen=True):
     name: str
     start: float
     end: float
+
+
+@dataclass(frozen=True, slots=True)
+class Hump:
+    time: float
+    width: float
+    area: float
 
 
 @register
@@ -38,6 +46,7 @@ class PeakTable(Derived, frozen=True, kw_only=True, tag="peak_table"):
     windows: tuple[Window, ...] = ()
     noise: Annotated[float, Value("st:baselineNoise")]
     findings: Annotated[str, Blob()]  # the peaks before any manual change, in JSON
+    humps: tuple[Hump, ...] = ()  # broad rises that were left to the baseline
 
 
 @register

@@ -141,6 +141,8 @@ def create_method(name: str, **settings: Any) -> object:
 
 def _print_reintegration(result: Reintegration) -> None:
     _print_peaks(result.peaks)
+    if rows := [(relative(e.iri), e.quantity, e.before, e.after, e.flags) for e in result.effects]:
+        table(("Result", "Quantity", "Before", "After", "Review"), rows)
     pairs(revised=relative(result.revised), models_now_due=relative(result.models))
 
 
@@ -172,6 +174,8 @@ def _print_curve(made: CurveReport) -> None:
     )
     rows = [(relative(s.peak), s.amount, s.area, s.found, s.flags) for s in made.standards]
     table(("Standard", f"Known ({made.unit})", "Area", "Found", "Review"), rows)
+    if made.flags:
+        say(f"Its amounts are flagged for review: {', '.join(made.flags)}.")
 
 
 @curve.command("create")

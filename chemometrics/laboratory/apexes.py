@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from spectrail.chemometrics.arrays import Array
+from spectrail.chemometrics.arrays import Array, Mask
 
 FWHM = 2.3548  # of a Gaussian, in standard deviations
 
@@ -165,13 +165,40 @@ def _is_new(new: Apex, apexes: list[Apex]) -> bool:
     return new.right - new.left >= 1.6 * new.scale and explained < 0.1 * new.curvature
 
 
-def find_apexes(trace: Trace, max_width: float | None = None) -> list[Apex]:
-    """Return apexes in order, each from the least smoothing that shows it well.
+def find_apexes(trace: Trace, max_width: float | None = None) -> tuple[list[Apex], list[Apex]]:
+    """Return apexes in order, each from the least smoothing that shows it well, and those left out.
 
     What is wider than `max_width` points at half height is taken for a hump of the baseline.
     """
+    apexes = _from_scale(trace, 1)
+    kept = _without_humps(apexes, len(trace.values), max_width) if apexes else []
+    return kept, sorted(set(apexes) - set(kept), key=lambda apex: apex.at)
+
+
+def find_humps(rest: Trace, sigma: float, cut: Mask, left_out: list[Apex]) -> list[Apex]:
+    """Return what still rises and falls once peaks of `sigma` points are `cut` from a trace."""
+
+    def is_real(apex: Apex) -> bool:
+        # Cutting a peak out leaves a bend, so near one the whole trace must have shown it too.
+        reach = int(3 * apex.sigma)
+        return not cut[max(apex.at - reach, 0) : apex.at + reach].any() or any(
+            apex.left < seen.at < apex.right and 0.5 < seen.height / apex.height < 2
+            for seen in left_out
+        )
+
+    return [
+        apex
+        for apex in _from_scale(rest, 2 ** int(np.log2(max(sigma, 1))))
+        # A drift bends all the way to an end.
+        if apex.sigma > _HUMP / 2 * sigma
+        and apex.scale < apex.left
+        and apex.right + apex.scale < len(rest.values)
+        and is_real(apex)
+    ]
+
+
+def _from_scale(trace: Trace, scale: int) -> list[Apex]:
     apexes: list[Apex] = []
-    scale = 1
     while scale == 1 or scale <= len(trace.values) / 24:
         places = [apex.at for apex in apexes]
         replaced: set[int] = set()
@@ -187,7 +214,7 @@ def find_apexes(trace: Trace, max_width: float | None = None) -> list[Apex]:
         kept = (apex for number, apex in enumerate(apexes) if number not in replaced)
         apexes = sorted([*kept, *added], key=lambda apex: apex.at)
         scale *= 2
-    return _without_humps(apexes, len(trace.values), max_width) if apexes else []
+    return apexes
 
 
 def taller(apexes: list[Apex]) -> list[Apex]:

@@ -17,6 +17,7 @@ class Feature:
     time: float
     intensity: float  # a peak's area
     mass: float | None = None
+    spread: float = 0.0  # for a hump, how far its ill-defined top may wander
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -55,7 +56,7 @@ def _places(features: Sequence[Feature], limits: Tolerances) -> Array:
     return places
 
 
-def _pairs(run: Array, reference: Array) -> dict[int, int]:
+def _pairs(run: Array, reference: Array, paired: dict[int, int]) -> dict[int, int]:
     """Pair features one to one, nearest first, so that none hides behind a neighbour."""
     from scipy.spatial import KDTree
 
@@ -64,8 +65,7 @@ def _pairs(run: Array, reference: Array) -> dict[int, int]:
         raise LimitError(f"Over {MAX_PAIRS:,} pairs lie within the tolerances. Narrow them.")
     near = ours.sparse_distance_matrix(theirs, reach, p=np.inf, output_type="ndarray")
     distances = np.linalg.norm(run[near["i"]] - reference[near["j"]], axis=1)
-    pairs: dict[int, int] = {}
-    taken: set[int] = set()
+    pairs, taken = dict(paired), set(paired.values())
     for i, j, _ in near[np.lexsort((near["j"], near["i"], distances))].tolist():
         if i not in pairs and j not in taken:
             pairs[i] = j
@@ -73,11 +73,23 @@ def _pairs(run: Array, reference: Array) -> dict[int, int]:
     return pairs
 
 
+def _hump_pairs(run: Sequence[Feature], reference: Sequence[Feature]) -> dict[int, int]:
+    pairs: dict[int, int] = {}
+    free = {j: feature for j, feature in enumerate(reference) if feature.spread}
+    for i, hump in enumerate(run):
+        if hump.spread and free:
+            distance, j = min((abs(other.time - hump.time), j) for j, other in free.items())
+            if distance <= hump.spread:
+                pairs[i] = j
+                del free[j]
+    return pairs
+
+
 def differences(
     run: Sequence[Feature], reference: Sequence[Feature], limits: Tolerances
 ) -> list[Difference]:
     """Return what is new, changed by the fold or more, or missing, in order of time."""
-    pairs = _pairs(_places(run, limits), _places(reference, limits))
+    pairs = _pairs(_places(run, limits), _places(reference, limits), _hump_pairs(run, reference))
     least, least_before = (
         limits.min_percent / 100 * max((f.intensity for f in features), default=0)
         for features in (run, reference)

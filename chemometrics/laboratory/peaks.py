@@ -1,5 +1,6 @@
 """Integrating a chromatogram. The same trace and settings always give the same peaks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -7,7 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spectrail.chemometrics.arrays import Array, Mask, as_numbers
-from spectrail.chemometrics.laboratory.apexes import FWHM, Trace, find_apexes, typical_sigma
+from spectrail.chemometrics.laboratory.apexes import (
+    FWHM,
+    Trace,
+    find_apexes,
+    find_humps,
+    typical_sigma,
+)
 from spectrail.chemometrics.laboratory.boundaries import Span, find_spans, without_dips
 from spectrail.errors import InputError, LimitError
 
@@ -17,6 +24,7 @@ MAX_POINTS = 2_000_000
 _DETECTION_LIMIT = 3.0  # signal to noise
 _QUANTITATION_LIMIT = 10.0
 _TAILING = (0.5, 2.0)
+_LEAST_HUMP = 0.005  # of the area of the peaks
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -57,6 +65,15 @@ class Peak:
     tailing: float | None  # the width at 5 % of the height over twice its front part
     signal_to_noise: float  # twice the height over the noise's range of six deviations
     flags: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Hump:
+    """A broad rise that was left to the baseline. Its sizes are estimated from its curvature."""
+
+    time: float
+    width: float  # at half height
+    area: float
 
 
 def checked_trace(times: ArrayLike, values: ArrayLike, how: Integration) -> tuple[Array, Array]:
@@ -100,7 +117,19 @@ def integrate(
     times: ArrayLike, values: ArrayLike, how: Integration | None = None
 ) -> tuple[list[Peak], float]:
     """Return the peaks of one trace in order, and the standard deviation of its noise."""
-    how = how or Integration()
+    return survey(times, values, how or Integration())[:2]
+
+
+def survey(
+    times: ArrayLike,
+    values: ArrayLike,
+    how: Integration,
+    windows: Sequence[tuple[float, float]] = (),
+) -> tuple[list[Peak], float, list[Hump]]:
+    """Return the peaks, the noise, and the humps to review.
+
+    A hump that fits one of the `windows` is a peak, unless `max_width` rules it out.
+    """
     t, y = checked_trace(times, values, how)
     # Peaks are found on an even grid, and measured on the points as they were recorded.
     points = min(round((t[-1] - t[0]) / float(np.median(np.diff(t)))) + 1, 4 * len(t))
@@ -110,22 +139,54 @@ def integrate(
     trace = Trace(even - offset)
     widest = how.max_width and how.max_width * points / (t[-1] - t[0])
     dips = np.zeros(points, dtype=bool)
-    if apexes := find_apexes(trace, widest):
+    apexes, left_out = find_apexes(trace, widest)
+    if apexes:
         filled = without_dips(trace, apexes)
         if (dips := filled != trace.values).any():
             trace = Trace(filled)
-            apexes = find_apexes(trace, widest)
-    if not apexes:
-        return [], trace.noise(0)
-    noise = trace.noise(int(2 * FWHM * typical_sigma(apexes)))
+            apexes, left_out = find_apexes(trace, widest)
+    sigma = typical_sigma(apexes) if apexes else 0
+    noise = trace.noise(int(2 * FWHM * sigma))
     valleys = how.baseline == "valley"
-    spans = find_spans(trace, apexes, noise, shoulders=how.shoulders, valleys=valleys)
+    spans = (
+        find_spans(trace, apexes, noise, shoulders=how.shoulders, valleys=valleys) if apexes else []
+    )
     peaks: list[Peak] = []
     for span in spans:
         if peak := _peak(t, y, grid, _clear_of(dips, span), offset, noise):
             peaks += _reported([peak], how)
             y = skimmed(t, y, peak) if "rider" in span.flags and peak in peaks[-1:] else y
-    return sorted(_reported(peaks, how), key=lambda peak: peak.retention_time), noise
+    level = whole = trace.values + offset
+    for peak in peaks:
+        y, level = skimmed(t, y, peak), skimmed(grid, level, peak)
+    rest, step, humps = Trace(level - offset), float(grid[1] - grid[0]), []
+    least = _LEAST_HUMP * sum(peak.area for peak in peaks)
+    for apex in find_humps(rest, sigma, level != whole, left_out):
+        spread = apex.sigma * step
+        hump = Hump(float(grid[apex.at]), FWHM * spread, (2 * np.pi) ** 0.5 * apex.height * spread)
+        if hump.area < least:
+            continue
+        named = any(low <= hump.time < high and 2 * spread < high - low for low, high in windows)
+        wanted = named and hump.width <= (how.max_width or np.inf)
+        spans = find_spans(rest, [apex], noise, shoulders=False, valleys=False) if wanted else []
+        if (
+            spans
+            and (broad := _peak(t, y, grid, spans[0], offset, noise))
+            and _reported([broad], how)
+        ):
+            peaks = [*(_riding(peak, broad) for peak in peaks), _flagged(broad, "broad")]
+            y = skimmed(t, y, broad)
+        else:
+            humps.append(hump)
+    return sorted(_reported(peaks, how), key=lambda peak: peak.retention_time), noise, humps
+
+
+def _flagged(peak: Peak, flag: str) -> Peak:
+    return replace(peak, flags=tuple(dict.fromkeys((*peak.flags, flag))))
+
+
+def _riding(peak: Peak, broad: Peak) -> Peak:
+    return _flagged(peak, "rider") if peak.start < broad.end and peak.end > broad.start else peak
 
 
 def skimmed(t: Array, y: Array, rider: Peak) -> Array:

@@ -52,3 +52,13 @@ def test_only_an_added_feature_is_new_however_near_it_lies(features, time):
     assert differences(features, features, limits) == []
     found = differences([*features, Feature(time, 5, 500.5)], features, limits)
     assert [difference.status for difference in found] == ["new"]
+
+
+def test_a_new_hump_does_not_pass_and_an_old_one_does(workspace, store):
+    store("clean", (25, 12, 0.1))
+    store("aged", (25, 12, 0.1), (5, 7, 1))
+    store("older", (25, 12, 0.1), (6, 7.5, 1))
+    (new,) = workspace.new_peaks("aged", "clean").differences
+    assert (new.status, new.intensity) == ("new", pytest.approx(5, rel=0.1))
+    found = workspace.new_peaks("older", "aged")
+    assert not found.differences and workspace.replay(found.iri).matches

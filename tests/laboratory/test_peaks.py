@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.io import netcdf_file
 from scipy.stats import exponnorm, norm
 
-from spectrail.chemometrics.laboratory.peaks import Integration, integrate, resolution
+from spectrail.chemometrics.laboratory.peaks import Integration, integrate, resolution, survey
 from spectrail.errors import InputError
 
 DRIFTS = {
@@ -139,3 +139,17 @@ def test_any_trace_gives_sound_peaks(values, summed):
 def test_a_range_outside_the_trace_names_the_trace(trace):
     with pytest.raises(InputError, match="from 0 to 20"):
         integrate(*trace(), Integration(start=180))
+
+
+@pytest.mark.parametrize(("time", "deviation"), [(7, 1.5), (10, 0.9)])
+def test_a_broad_peak_in_a_window_keeps_its_area_under_a_neighbour(trace, time, deviation):
+    t, y = trace((5, time, deviation), (25, 12, 0.1), noise=0.01)
+    peaks, _, humps = survey(t, y, Integration(), [(4, 11)])
+    assert [peak.area for peak in peaks] == pytest.approx([5, 25], rel=0.03) and not humps
+    assert len(survey(t, y, Integration(max_width=1), [(4, 11)])[2]) == 1
+
+
+@pytest.mark.parametrize("drift", DRIFTS)
+def test_a_drift_is_no_peak_in_a_window(trace, drift):
+    t, y = trace((25, 12, 0.1), (3, 16, 0.1))
+    assert len(survey(t, y + DRIFTS[drift](t), Integration(), [(4, 11)])[0]) == 2

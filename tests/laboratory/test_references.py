@@ -131,7 +131,9 @@ def test_moving_a_drop_line_keeps_the_total_and_revises_both_shares(workspace, s
     after = workspace.reintegrate("lot:peak-1", end=9.2, reason="As in the standard").peaks
     assert after[0].end == after[1].start == 9.2
     assert sum(p.area for p in after) == pytest.approx(sum(p.area for p in before), rel=1e-4)
-    assert workspace.show("lot:main:chromatogram")["value"] == after[1].area_percent > 74
+    assert (
+        workspace.show("lot:main_area_percent:chromatogram")["value"] == after[1].area_percent > 74
+    )
     assert workspace.integrate(ids="lot", method="cex").peaks == after
     with pytest.raises(InputError, match="apex of lot:peak-2"):
         workspace.reintegrate("lot:peak-1", end=11, reason="Merge")
@@ -169,3 +171,38 @@ def test_the_line_matches_statsmodels(weight, power):
     amount, error = line.amount(50)
     spread = theirs.get_prediction([[1, amount]], weights=amount**power).se_obs[0]
     assert error == pytest.approx(spread / line.slope)
+
+
+def test_a_spoilt_standard_is_reported_and_flags_its_amounts(run, workspace, assayed):
+    assert not any(amount.flags for amount in assayed)
+    curve, *amounts = workspace.reintegrate("standard-4:peak-1", end=8.22, reason="Tail").effects
+    assert curve.before > 0.999 > 0.99 > curve.after
+    assert [amount.before for amount in amounts] == [amount.value for amount in assayed]
+    assert all({"poor_curve", "flagged_standard"} <= set(amount.flags) for amount in amounts)
+    assert "poor_curve" in workspace.show("run-2:sugar:chromatogram")["attributes"]["flags"]
+    mend = ("reintegrate", "standard-4:peak-1", "--end", 8.7, "--reason", "Undo")
+    printed = run("-w", workspace.directory, *mend, text=True)
+    assert "R²" in printed and "flagged_standard" in printed and "poor_curve" not in printed
+    assert replays(workspace)
+
+
+def test_a_reference_is_never_replaced_in_an_unlike_unit(workspace, assayed):
+    (share,) = workspace.quantify("run-2", method="assay")
+    assert (share.analyte, share.value) == ("sugar_area_percent", pytest.approx(80, abs=0.5))
+    workspace.correct(assayed[0].reference, unit="mM", reason="As on the label")
+    with pytest.raises(ConflictError, match="cannot replace"):
+        workspace.quantify("run-2", curve="day", dilution=2, reason="Diluted")
+    assert workspace.show("run-2:sugar:chromatogram")["value"] == assayed[0].value
+
+
+def test_a_hump_is_a_peak_in_its_window_and_else_is_for_review(workspace, store):
+    store("lot", (5, 7, 1), (25, 12, 0.1))
+    workspace.create_integration_method("sec", windows={"aggregate": (4, 10), "monomer": (11, 13)})
+    aggregate, _ = workspace.quantify("lot", method="sec")
+    assert aggregate.value == pytest.approx(100 / 6, abs=0.3) and "broad" in aggregate.flags
+    workspace.create_integration_method("bare", windows={"main": (11, 13)})
+    assert "hump at 7" in workspace.integrate(ids="lot", method="bare").notes[0].replace("6.9", "7")
+    assert "hump" in workspace.quantify("lot", method="bare")[0].flags
+    (drawn,) = workspace.reintegrate("lot:peaks-2", start=3.5, end=10.5, reason="Real").effects
+    assert drawn.after == pytest.approx(500 / 6, abs=1) and "hump" not in drawn.flags
+    assert replays(workspace)

@@ -101,6 +101,18 @@ def _stored_table(writer: Writer, name: str, method: IntegrationMethod) -> PeakT
     )
 
 
+def _features(found: Integrated, factor: float) -> list[Feature]:
+    """Return a run's peaks, and the humps that its integration left out."""
+    rows = [
+        (p.retention_time, p.area, p.area / p.height if "broad" in p.flags else 0)
+        for p in found.peaks
+    ]
+    rows += ((hump.time, hump.area, hump.width) for hump in found.chromatograms[0].humps)
+    return [
+        Feature(at * factor, area * factor, spread=width * factor / 2) for at, area, width in rows
+    ]
+
+
 def _peaks_compared(
     found: list[Integrated], time: float | None, **limits: float
 ) -> tuple[NewPeaks, Runs]:
@@ -109,11 +121,10 @@ def _peaks_compared(
     if ours.time_unit and theirs.time_unit:
         factor = convert(1.0, theirs.time_unit, ours.time_unit)
     scaled = [(p, by) for each, by in zip(found, (1.0, factor), strict=True) for p in each.peaks]
-    features = [Feature(peak.retention_time * by, peak.area * by) for peak, by in scaled]
     if time is None:
         widths = [(peak.width or peak.area / peak.height) * by for peak, by in scaled]
         time = float(f"{statistics.median(widths or [1]):.2g}")
-    runs = features[: len(found[0].peaks)], features[len(found[0].peaks) :]
+    runs = _features(found[0], 1.0), _features(found[1], factor)
     return _compared(
         [ours.id, theirs.id], runs, Tolerances(time=time, **limits), ours.time_unit
     ), runs

@@ -12,7 +12,7 @@ from spectrail.chemometrics.laboratory import peaks as numerics
 from spectrail.chemometrics.laboratory.peaks import Integration, checked_trace, resolution
 from spectrail.errors import ConflictError, InputError
 from spectrail.kg.facts import Spectrum
-from spectrail.kg.laboratory import IntegrationMethod, Peak, PeakTable, Window
+from spectrail.kg.laboratory import Hump, IntegrationMethod, Peak, PeakTable, Window
 from spectrail.kg.records import Records
 from spectrail.kg.units import convertible
 from spectrail.kg.writer import Writer
@@ -55,6 +55,7 @@ class Chromatogram:
     noise: float
     total_area: float
     windows: list[WindowTotal]
+    humps: list[Hump]  # not integrated, and to be reviewed
     table: str | None = None  # the IRI of its peak table; None with no workspace
     method: str | None = None
 
@@ -74,8 +75,23 @@ def holds(window: Window, time: float) -> bool:
     return window.start <= time < window.end
 
 
+def open_humps(humps: Sequence[Hump], peaks: Sequence[Peak | numerics.Peak]) -> list[Hump]:
+    """Return the humps that nobody has since drawn a peak over."""
+    drawn = [peak for peak in peaks if "manual" in peak.flags]
+    return [
+        hump
+        for hump in humps
+        if not any(p.start < hump.time < p.end and p.end - p.start > hump.width for p in drawn)
+    ]
+
+
 def _report(
-    id: str, unit: str | None, peaks: list[numerics.Peak], noise: float, windows: Sequence[Window]
+    id: str,
+    unit: str | None,
+    peaks: list[numerics.Peak],
+    noise: float,
+    humps: Sequence[Hump],
+    windows: Sequence[Window],
 ) -> Integrated:
     total = sum(peak.area for peak in peaks)
     reported = Table(
@@ -95,13 +111,26 @@ def _report(
         totals.append(
             WindowTotal(window.name, window.start, window.end, len(areas), sum(areas), percent)
         )
-    run = Chromatogram(id=id, time_unit=unit, noise=noise, total_area=total, windows=totals)
+    run = Chromatogram(
+        id=id,
+        time_unit=unit,
+        noise=noise,
+        total_area=total,
+        windows=totals,
+        humps=open_humps(humps, peaks),
+    )
     return Integrated(reported, [run], [])
 
 
 def _joined(parts: list[Integrated], notes: list[str]) -> Integrated:
     runs = [run for part in parts for run in part.chromatograms]
     notes += (f"No peak was found in {run.id}." for run in runs if not run.total_area)
+    notes += (
+        f"Review {run.id}: a broad hump at {hump.time:.4g}, of area about {hump.area:.3g}, was "
+        "taken for baseline. If it is a peak, give it a --window or a greater --max-width."
+        for run in runs
+        for hump in run.humps
+    )
     return Integrated(Table(peak for part in parts for peak in part.peaks), runs, notes)
 
 
@@ -122,7 +151,9 @@ def table_report(workspace: Session, table: PeakTable) -> Integrated:
     records = workspace.records
     spectrum, peaks = records.get(table.spectrum, Spectrum), peaks_of(records, table)
     measures = list(map(measures_of, peaks))
-    report = _report(spectrum.id, spectrum.axis_unit, measures, table.noise, table.windows)
+    report = _report(
+        spectrum.id, spectrum.axis_unit, measures, table.noise, table.humps, table.windows
+    )
     named = (
         replace(reported, id=peak.id, iri=records.iri(peak.key))
         for reported, peak in zip(report.peaks, peaks, strict=True)
@@ -141,11 +172,14 @@ def _check_kind(trace: Spectrum | SpectrumRow, id: str) -> None:
         )
 
 
-def _integrated(id: str, t: Array, y: Array, how: Integration) -> tuple[list[numerics.Peak], float]:
+def _integrated(
+    id: str, t: Array, y: Array, how: Integration, windows: Sequence[Window]
+) -> tuple[list[numerics.Peak], float, tuple[Hump, ...]]:
     try:
-        return numerics.integrate(t, y, how)
+        peaks, noise, humps = numerics.survey(t, y, how, [(w.start, w.end) for w in windows])
     except InputError as error:
         raise type(error)(f"{id}: {error}") from None
+    return peaks, noise, tuple(Hump(**asdict(hump)) for hump in humps)
 
 
 def peak_id(table: PeakTable, number: int) -> str:
@@ -169,7 +203,7 @@ def store_table(writer: Writer, spectrum: Spectrum, method: IntegrationMethod) -
         if (table.method, table.settings, table.windows) == wanted:
             return table
     t, y = records.array(spectrum.axis), records.array(spectrum.values)
-    peaks, noise = _integrated(spectrum.id, t, y, how)
+    peaks, noise, humps = _integrated(spectrum.id, t, y, how, windows)
     ids = (f"{spectrum.id}:peaks{f'-{n}' if n > 1 else ''}" for n in itertools.count(1))
     table = PeakTable(
         id=next(id for id in ids if not records.history(PeakTable, id)),
@@ -178,6 +212,7 @@ def store_table(writer: Writer, spectrum: Spectrum, method: IntegrationMethod) -
         settings=wanted[1],
         windows=windows,
         noise=noise,
+        humps=humps,
         findings=writer.put_json(peaks),
         software=writer.software(),
     )
@@ -281,14 +316,16 @@ def unrecorded(
     for row in (row for reading in readings for row in reading.rows):
         id = row.id or row.place
         _check_kind(row, id)
-        found = _integrated(id, row.axis, row.values, Integration(**method.settings))
+        found = _integrated(
+            id, row.axis, row.values, Integration(**method.settings), method.windows
+        )
         yield _report(id, row.axis_unit, *found, method.windows)
 
 
 def _automatic(records: Records, table: PeakTable) -> dict[str, numerics.Peak]:
     spectrum = records.get(table.spectrum, Spectrum)
     t, y = records.array(spectrum.axis), records.array(spectrum.values)
-    peaks, _ = numerics.integrate(t, y, Integration(**table.settings))
+    peaks, *_ = _integrated(spectrum.id, t, y, Integration(**table.settings), table.windows)
     return {peak_id(table, number): peak for number, peak in enumerate(peaks, 1)}
 
 

@@ -18,7 +18,13 @@ from spectrail.kg.units import unit_symbol
 from spectrail.readers.cells import readings
 from spectrail.workflows.analytes import combine
 from spectrail.workflows.intake import Intake
-from spectrail.workflows.laboratory.integrating import holds, peaks_of, store_table, stored_traces
+from spectrail.workflows.laboratory.integrating import (
+    holds,
+    open_humps,
+    peaks_of,
+    store_table,
+    stored_traces,
+)
 from spectrail.workflows.laboratory.methods import window_named
 from spectrail.workflows.laboratory.revising import Revisions
 from spectrail.workflows.monitoring import watch_samples
@@ -26,6 +32,8 @@ from spectrail.workflows.results import Table
 from spectrail.workflows.selection import Where
 from spectrail.workflows.session import Session
 from spectrail.workflows.sets import check_name
+
+LEAST_R2 = 0.99
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +56,7 @@ class CurveReport:
     r2: float
     weight: str
     standards: list[CurvePoint]
+    flags: tuple[str, ...]  # which each of its amounts carries
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -174,6 +183,14 @@ def create_curve(
     return curve_report(workspace, curve)
 
 
+def curve_flags(records: Records, curve: Curve) -> tuple[str, ...]:
+    doubts = {
+        "poor_curve": curve.r2 < LEAST_R2,
+        "flagged_standard": any(records.get(key, Peak).flags for key in curve.peaks),
+    }
+    return tuple(flag for flag, raised in doubts.items() if raised)
+
+
 def curve_report(workspace: Session, curve: Curve) -> CurveReport:
     records, points = workspace.records, Table[CurvePoint]()
     for standard, key in zip(curve.standards, curve.peaks, strict=True):
@@ -184,7 +201,14 @@ def curve_report(workspace: Session, curve: Curve) -> CurveReport:
         name: getattr(curve, name) for name in ("analyte", "unit", "slope", "intercept", "r2")
     }
     iri = records.iri(curve.key)
-    return CurveReport(name=curve.id, iri=iri, weight=curve.weight, standards=points, **shared)
+    return CurveReport(
+        name=curve.id,
+        iri=iri,
+        weight=curve.weight,
+        standards=points,
+        flags=curve_flags(records, curve),
+        **shared,
+    )
 
 
 def _result(
@@ -197,7 +221,12 @@ def _result(
 ) -> dict[str, Any]:
     inside = _in_window(table, window, peaks)
     value = error = None
-    doubts = {"not_detected": not inside}
+    humps = open_humps(table.humps, peaks)
+    own = next(each for each in table.windows if each.name == window)
+    doubts = {
+        "not_detected": not inside,
+        "hump": any(curve is None or holds(own, hump.time) for hump in humps),
+    }
     if curve is None:
         total = sum(peak.area for peak in peaks)
         value = 100 * sum(peak.area for peak in inside) / total if total else None
@@ -210,6 +239,7 @@ def _result(
         value, error = found * dilution, spread and spread * dilution
     flags = [flag for peak in inside for flag in peak.flags]
     flags += (flag for flag, raised in doubts.items() if raised)
+    flags += curve_flags(records, curve) if curve else ()
     return {"value": value, "uncertainty": error, "flags": tuple(dict.fromkeys(flags))}
 
 
@@ -274,8 +304,8 @@ def quantify(
 ) -> Table[Quantified]:
     """Store reference values for stored chromatograms, each derived from its peaks.
 
-    A `curve` gives an amount, times the `dilution`. A `method` gives each window's area percent.
-    Replacing a stored value takes a `reason`.
+    A `curve` gives an amount, times the `dilution`. A `method` gives each window's area percent,
+    as the analyte WINDOW_area_percent. Replacing a stored value takes a `reason`.
     """
     if (curve is None) == (method is None):
         raise InputError("Give --curve for amounts, or --method for area percentages.")
@@ -289,7 +319,7 @@ def quantify(
             analytes = {line.window: line.analyte}
         else:
             chosen, intake = records.find(method or "", IntegrationMethod), Intake(writer)
-            analytes = {window.name: intake.analyte(window.name) for window in chosen.windows}
+            analytes = {w.name: intake.analyte(f"{w.name}_area_percent") for w in chosen.windows}
         if not analytes:
             raise InputError(f"{chosen.label} has no windows. Create it again with --window.")
         results = Table[Quantified]()

@@ -1,12 +1,14 @@
 """Manual re-integration: a revision with a reason, which every dependent value follows."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
 import numpy as np
 
 from spectrail.errors import ConflictError, InputError
-from spectrail.kg.laboratory import Peak, PeakTable
+from spectrail.kg.laboratory import Amount, Curve, Peak, PeakTable
+from spectrail.kg.records import Records
 from spectrail.workflows.laboratory.integrating import (
     ReportedPeak,
     measured,
@@ -16,11 +18,22 @@ from spectrail.workflows.laboratory.integrating import (
     table_report,
     trace_of,
 )
-from spectrail.workflows.laboratory.quantifying import follow_peaks
+from spectrail.workflows.laboratory.quantifying import curve_flags, follow_peaks
 from spectrail.workflows.laboratory.revising import Revisions
 from spectrail.workflows.session import Session
 
 Bounds = tuple[float, float, tuple[float, float]]  # start, end, and the baseline at each
+
+
+@dataclass(frozen=True, slots=True)
+class Effect:
+    """How a curve's R², or an amount, changed."""
+
+    iri: str
+    quantity: str
+    before: float | None
+    after: float | None
+    flags: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -29,6 +42,7 @@ class Reintegration:
     new: str
     table: str
     peaks: list[ReportedPeak]
+    effects: list[Effect]
     revised: list[str]  # the peak, its neighbours, curves, amounts and references
     models: list[str]  # those that rest on an old revision, and are now due for revalidation
 
@@ -129,6 +143,15 @@ class _Editor:
                 self.store(peak.id, (peak.start, peak.end, peak.baseline), False)
 
 
+def _effects(revisions: Revisions, records: Records) -> Iterator[Effect]:
+    for old, new in revisions.replaced:
+        iri = records.iri(new.key)
+        if isinstance(old, Curve) and isinstance(new, Curve):
+            yield Effect(iri, "R²", old.r2, new.r2, curve_flags(records, new))
+        elif isinstance(old, Amount) and isinstance(new, Amount):
+            yield Effect(iri, f"{new.analyte} ({new.unit})", old.value, new.value, new.flags)
+
+
 def reintegrate(
     workspace: Session,
     id: str,
@@ -186,6 +209,7 @@ def reintegrate(
         new=records.iri(new.key),
         table=records.iri(editor.table.key),
         peaks=table_report(workspace, editor.table).peaks,
+        effects=list(_effects(revisions, workspace.records)),
         revised=revisions.revised,
         models=revisions.models,
     )

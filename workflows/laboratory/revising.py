@@ -7,7 +7,9 @@ import msgspec
 
 from spectrail.errors import ConflictError
 from spectrail.kg.facts import Reference
+from spectrail.kg.laboratory import Amount
 from spectrail.kg.record import R, Record
+from spectrail.kg.units import convertible
 from spectrail.kg.writer import Writer
 from spectrail.workflows.corrections import settle
 
@@ -25,6 +27,7 @@ class Revisions:
     reason: str | None
     revised: list[str] = field(default_factory=list)  # the IRIs of new revisions
     models: list[str] = field(default_factory=list)  # those now due for revalidation
+    replaced: list[tuple[Record, Record]] = field(default_factory=list)  # old and new
 
     def put(self, record: R) -> R:
         """Return the stored record: as it was if nothing differs, and else new or revised."""
@@ -36,6 +39,15 @@ class Revisions:
             v == new[k] for k, v in _stated(old).items() if k != "software"
         ):
             return old
+        if (
+            isinstance(old, Amount | Reference)
+            and old.unit
+            and not convertible(old.unit, new["unit"])
+        ):
+            raise ConflictError(
+                f"{old.label} is in {old.unit}, so a result in {new['unit']} cannot replace it. "
+                "Nothing was stored. Make a new curve, with another --analyte."
+            )
         if self.reason is None:
             raise ConflictError(
                 f"{old.label} is already stored with another result. Nothing was stored. "
@@ -46,6 +58,7 @@ class Revisions:
     def settled(self, old: R, new: R) -> R:
         change = settle(self.writer, old, new)
         self.revised.append(change.new)
+        self.replaced.append((old, new))
         self.models += (model for model in change.models if model not in self.models)
         return new
 

@@ -119,3 +119,17 @@ def test_a_bad_request_names_its_cause_and_stores_nothing(plant):
     with pytest.raises(CheckFailedError, match="retired"):
         workspace.target_end_point("moisture", batch="G0", below=4)
     assert not workspace.list("end_point")
+
+
+@pytest.mark.parametrize("buffers", [1, 2])
+def test_a_frozen_probe_reaches_no_end_point(plant, buffers):
+    workspace = plant.workspace
+    plant.calibrate()
+    plant.add("N", np.tile(plant.spectra([5.0] * buffers), (20 // buffers, 1)))
+    assert {card.status for card in workspace.predict("moisture", where="batch=N")} == {"ok"}
+    for found in (
+        workspace.target_end_point("moisture", batch="N", below=6),
+        workspace.uniformity_end_point("moisture", batch="N", range=(4, 6), block=4),
+        workspace.blend_end_point(batch="N", limit=1, block=4),
+    ):
+        assert not found.reached and f"{20 - buffers} of 20" in found.notes[0]

@@ -43,7 +43,7 @@ class Trace:
     high: Series
     mean: Series  # of the block that ends here
     rsd: Series
-    unusable: int  # spectra that are unsound, or have no prediction with the status ok
+    unusable: int  # spectra that are unsound or repeats, or have no prediction with the status ok
     confirmed: int | None  # the row that completes the first run
     possible: int | None  # the row at which the interval had first held the target as long
 
@@ -200,10 +200,17 @@ def _known_with(
     return course.spectra[max([row, *needed])].key
 
 
+def _fresh(course: Course) -> Mask:
+    """A scan that repeats an earlier one exactly is a stalled probe, and is no evidence."""
+    firsts = np.unique([spectrum.values for spectrum in course.spectra], return_index=True)[1]
+    return np.isin(np.arange(len(course.spectra)), firsts)
+
+
 def _estimates(course: Course, predictions: list[Prediction]) -> Array:
     """Return the rows value, low and high, with NaN for a spectrum that has no good prediction."""
     good = {p.spectrum: (p.value, *(p.interval or ())) for p in predictions if p.status == "ok"}
-    return np.array([good.get(s.key, (np.nan,) * 3) for s in course.spectra], dtype=float).T
+    rows = np.array([good.get(s.key, (np.nan,) * 3) for s in course.spectra], dtype=float)
+    return np.where(_fresh(course), rows.T, np.nan)
 
 
 def _trace(
@@ -242,8 +249,7 @@ def _blend(records: Records, course: Course, _: list[Prediction], asked: Criteri
             "treat each spectrum alone, such as snv."
         )
     sound = np.array([is_sound(spectrum, course.spectra[0]) for spectrum in course.spectra])
-    # A scan that repeats the last one exactly is a stalled detector, not a perfect blend.
-    sound[1:] &= (X[1:] != X[:-1]).any(axis=1)
+    sound &= _fresh(course)
     treated = np.where(sound[:, None], recipe.apply(np.where(sound[:, None], X, 0.0)), np.nan)
     deviation = moving_block(treated, asked.block)[1]
     return _trace(course, deviation <= asked.limit, sound, asked.hold, value=deviation)
@@ -286,10 +292,11 @@ def _notes(records: Records, record: EndPoint, trace: Trace) -> Iterator[str]:
     if record.reached and not trace.met[-1]:
         yield "The criterion is no longer met at the batch's last spectrum."
     if trace.unusable:
-        cause = (
-            "have no prediction with the status ok" if record.model else "are unsound or repeats"
+        cause = "have no prediction with the status ok" if record.model else "are unsound"
+        yield (
+            f"{trace.unusable:,} of {len(trace.met):,} spectra {cause} or repeat an earlier one "
+            "exactly, and never count as met."
         )
-        yield f"{trace.unusable:,} of {len(trace.met):,} spectra {cause}, and never count as met."
     if record.model_status not in (None, "approved"):
         yield f"The model is {record.model_status}, not approved."
     if record.predictions and records.get(record.predictions[-1], Prediction).alarms:

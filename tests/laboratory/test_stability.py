@@ -171,3 +171,21 @@ def test_arrhenius_matches_a_general_fit(workspace, order):
         shelf_life(None, data, lower=95)
     with pytest.raises(InputError, match="two or more temperatures"):
         arrhenius(None, data, storage=5, lower=95, where="temperature=40")
+
+
+@pytest.mark.parametrize("header", ["Temperature [C]", "Storage [C]", "Kammer", "Pack"])
+def test_series_are_never_pooled_whatever_their_header(header):
+    cool = study(lots=3)
+    warm = cool.assign(value=cool.value - 0.5 * cool.month).query("month <= 6")
+    both = pd.concat([cool.assign(**{header: 25}), warm.assign(**{header: 40})])
+    with pytest.raises(InputError, match="--where"):
+        shelf_life(None, both, lower=95)
+    chosen = shelf_life(None, both, lower=95, where=f"{header}=25")
+    assert chosen.months == shelf_life(None, cool, lower=95).months
+
+
+def test_replicates_ids_and_dates_are_no_series():
+    both = pd.concat([study(seed).assign(**{"Rep #": seed}) for seed in (1, 2)])
+    labelled = both.assign(lims=range(len(both)), pulled=both.month + 100)
+    plain = both[["batch", "month", "value"]]
+    assert shelf_life(None, labelled, lower=95).months == shelf_life(None, plain, lower=95).months

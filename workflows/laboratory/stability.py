@@ -2,7 +2,8 @@
 
 import math
 import operator
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -31,6 +32,10 @@ from spectrail.workflows.session import Session
 # Columns that tell separate studies apart. One fit across them would be meaningless.
 _STUDY_WORDS = {"attribute", "analyte", "parameter", "test", "unit", "units", "condition"}
 _STUDY_WORDS |= {"conditions", "storage", "temperature", "temp", "product", "strength"}
+_REPLICATE = re.compile(
+    r"(rep|repl|replicate|replication|repeat|duplicate|inj|injection|prep|preparation|determination"
+    r"|measurement|aliquot|vial)s?(_?(no|nr|number|id))?"
+)
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 Result = tuple[str, float, float, float | None]  # batch, month, value and temperature
@@ -105,15 +110,40 @@ def _read(
             raise InputError(f"{row.place}: the month is {row.month:g}. Count from 0.")
         for name, text in row.attributes.items():
             columns[name].setdefault(text.casefold(), text)
-    for name, texts in columns.items():
-        words = set(spell_kind(name).split("_")) - {"name", "c", "°c", "[°c]", "(°c)"}
-        told_apart = accelerated and words & {"condition", "conditions", "storage"}
-        if len(texts) > 1 and words and words <= _STUDY_WORDS and not told_apart:
-            raise InputError(
-                f"The results mix several of {name}: {some(texts.values())}. "
-                f"Choose one with --where '{name}={next(iter(texts.values()))}'."
-            )
+    varying = [name for name, texts in columns.items() if len(texts) > 1]
+    named = [name for name in varying if _names_a_study(name, accelerated)]
+    if mixed := named or [name for name in varying if _splits(reading.rows, name)]:
+        name, found = mixed[0], columns[mixed[0]].values()
+        raise InputError(
+            f"The results mix several of {name}: {some(found)}. "
+            f"Choose one with --where '{name}={next(iter(found))}'."
+            + " If they are replicates, head that column 'replicate'."
+            * (not named)
+        )
     return reading
+
+
+def _words(header: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", header.casefold())
+
+
+def _names_a_study(header: str, accelerated: bool) -> bool:
+    words = set(_words(header)) - {"name", "c", "f", "k", "deg", "degc"}
+    told_apart = accelerated and words & {"condition", "conditions", "storage"}
+    return bool(words) and words <= _STUDY_WORDS and not told_apart
+
+
+def _splits(rows: list[StabilityRow], column: str) -> bool:
+    """Tell whether a column divides a batch into series that are measured in the same month."""
+    if _REPLICATE.fullmatch("_".join(_words(column))):
+        return False
+    months = defaultdict(set)
+    for row in rows:
+        if label := row.attributes.get(column):
+            months[row.batch, row.temperature, label.casefold()].add(row.month)
+    # A label that is seen in one month only, such as an id or a date, makes no series.
+    series = Counter((*key[:2], at) for key, seen in months.items() if len(seen) > 1 for at in seen)
+    return max(series.values(), default=0) > 1
 
 
 def _results(reading: Reading[StabilityRow]) -> list[Result]:

@@ -16,6 +16,7 @@ RESIDUES = {
 }
 _GLYCOLYL = 307.255  # a sialic acid with one more oxygen
 _MASS_ERROR = 0.01  # by which a bare protein's measured mass may fall short of its sequence
+_MOST_GAIN = 20  # a rate of 95 %, which is past even the mucins
 
 _SUGARS = ("man", "glcnac", "gal", "fuc", "neuac", "neugc")
 _SYNONYMS = {"neu5ac": "neuac", "neu5gc": "neugc", "sia": "neuac", "dhex": "fuc"}
@@ -38,6 +39,11 @@ def glycosylation_rate(intact_mass: float, sequence_mass: float) -> float:
         raise InputError(
             f"The intact mass {intact_mass:g} is more than 1 % below the sequence mass "
             f"{sequence_mass:g}. Check the columns, their units and the number of chains."
+        )
+    if intact_mass > _MOST_GAIN * sequence_mass:
+        raise InputError(
+            f"The intact mass {intact_mass:g} is over {_MOST_GAIN} times the sequence mass "
+            f"{sequence_mass:g}. If one is in kDa, say so in its header: 'sequence mass (kDa)'."
         )
     return max(100 * (intact_mass - sequence_mass) / intact_mass, 0.0)
 

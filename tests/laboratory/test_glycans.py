@@ -86,3 +86,8 @@ def test_the_example_keeps_each_protein_in_one_fold(run, tmp_path):
         folds = Workspace.open(tmp_path / "example").show(model["iri"]).folds
         assert sum(len({id.rpartition("-")[0] for id in fold}) for fold in folds) == 18
         assert model["rmsecv_random"] < model["rmsecv"] < 6
+
+
+def test_kilodaltons_against_daltons_are_refused(workspace, write):
+    with pytest.raises(InputError, match="line 2.*kDa"):
+        workspace.glycosylation(write("sample,sequence mass,intact mass\nP1,45,50000\n"))

@@ -118,6 +118,11 @@ def _print_watched(result: Watched) -> None:
     )
 
 
+def _all_done(result: Watched) -> bool:
+    once = click.get_current_context().params["once"]
+    return not (result.waiting or (once and result.set_aside))
+
+
 @click.command()
 @click.argument("directory", metavar="DIR", type=FILE)
 @click.option(
@@ -138,13 +143,14 @@ def _print_watched(result: Watched) -> None:
 @label_options
 @click.option("--opcua", is_flag=True, help="Publish this folder's results over OPC UA.")
 @_server_options
-@prints(_print_watched, passed=lambda result: not result.waiting)
+@prints(_print_watched, passed=_all_done)
 def watch(
     directory: Path, models: tuple[str, ...], opcua: bool, stale_after: float, **choice: Any
 ) -> Watched:
     """Predict each file that an instrument drops, once for each model, until Ctrl-C.
 
-    Files are never moved or changed. Exits with 1 if something is left undone.
+    Files are never moved or changed. Exits with 1 if something is left undone or, with --once,
+    set aside.
 
     Example: spectrail watch /data/probe1 --model glucose --batch B07
     """

@@ -5,6 +5,7 @@ import threading
 import time
 from datetime import UTC, datetime
 
+import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 from hypothesis import HealthCheck, given, settings
@@ -221,13 +222,14 @@ def test_commands_and_routes_follow_a_batch(plant, capsys):
         plant.drop(f"s{n}.csv", n)
     (plant.folder / "notes.txt").write_text("shift change\n")
 
-    def run(*arguments):
-        assert main(["-w", str(plant.workspace.directory), *map(str, arguments)]) == 0
+    def run(*arguments, status=0):
+        assert main(["-w", str(plant.workspace.directory), *map(str, arguments)]) == status
         return capsys.readouterr().out
 
     watch = "watch", plant.folder, "--model=glucose", "--once", "--settle=0", "--batch=B/1"
-    assert json.loads(run(*watch, "--json"))["predictions"] == 3
-    assert "other@1 (draft)" in run(*watch, "--model=other")
+    assert json.loads(run(*watch, "--json", status=1))["predictions"] == 3
+    assert "other@1 (draft)" in run(*watch, "--model=other", status=1)
+    assert "Set aside: 0" in run(*watch, "--include=*.csv")
     assert "s4" in run("latest", "B/1")
     assert "notes.txt" in run("set-aside")
     token = plant.workspace.create_token("dcs", role="viewer").token
@@ -289,3 +291,22 @@ def test_a_watch_outlives_an_undecodable_name_and_the_loss_of_its_folder(plant):
         plant.drop("s2.csv", 4)
         plant.until(lambda: len(plant.results()) == 2)
     assert "Rename it" in plant.workspace.set_aside()[0].reason
+
+
+def test_a_scan_stored_without_a_time_is_predicted_once_corrected(plant):
+    workspace = plant.workspace
+    levels = np.linspace(1, 9, 16)
+    columns = {"batch": [f"W{n % 4}" for n in range(16)], "hours": range(16), "use": ["w"] * 16}
+    rows = [plant.scan(level, n) for n, level in enumerate(levels)]
+    (path := plant.folder.parent / "w.csv").write_text(
+        plant.table(rows, **columns, **{"glucose [g/L]": levels})
+    )
+    workspace.import_spectra(path, axis_unit="cm-1")
+    workspace.create_set("timed", analyte="glucose", where="use=w")
+    workspace.train("mean", set="timed", preprocess="trailing(2)", components=1)
+    plant.drop("s.csv", 5)
+    plant.once(batch="N")
+    (aside,) = plant.once("mean", batch="N", file_time=True).set_aside
+    assert "spectrail correct s time=" in aside.reason
+    workspace.correct("s", time="2026-01-01T10:00Z", reason="From the log")
+    assert plant.once("mean", batch="N").predictions == 1 and workspace.set_aside() == []

@@ -5,6 +5,7 @@ stored in the same transaction as its predictions. So a crash loses and repeats 
 model that is out of use catches up later.
 """
 
+import shlex
 import threading
 import time
 from collections import Counter, deque
@@ -334,11 +335,23 @@ class _Watcher:
         except InputError as error:
             stamp = Stamp(arrival.size, arrival.modified_at)
             batch = cards.lineage.batch(spectra[0].sample) if spectra else None
-            self._set_aside(arrival.file, stamp, model.key, batch, error)
+            cause = _untimed(model, spectra) or error
+            self._set_aside(arrival.file, stamp, model.key, batch, cause)
             return
         for prediction, spectrum in new:
             self._statuses[prediction.status] += 1
             self._report(cards.summary(prediction, spectrum))
+
+
+def _untimed(model: Model, spectra: list[Spectrum]) -> InputError | None:
+    ids = [s.id for s in spectra if not s.acquired_at and s.process_hours is None]
+    if not (model.window and ids):
+        return None
+    return InputError(
+        f"Spectrum {ids[0]} is stored with no time, which the window of {model.label} needs. Run "
+        f"`spectrail correct {shlex.quote(ids[0])} time=TIME --reason TEXT`, and start the watch "
+        "again. --file-time acts on new scans only."
+    )
 
 
 def _to_deliver(arrival: Arrival) -> Iterator[Key]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import sys
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -47,6 +48,24 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return apply
 
 
+class _Json(click.Option):
+    """Every command has this option, so it is where each one's parser learns to refuse repeats."""
+
+    def add_to_parser(self, parser: Any, ctx: click.Context) -> None:
+        super().add_to_parser(parser, ctx)
+        parse = parser.parse_args
+
+        def parse_strictly(args: list[str]) -> Any:
+            values, rest, given = parse(args)
+            for option, times in Counter(given).items():
+                # Left alone, click keeps the last value and drops the others.
+                if times > 1 and not (option.multiple or option.is_flag or ctx.resilient_parsing):
+                    raise click.UsageError(f"{option.opts[-1]} takes one value. Give it once.", ctx)
+            return values, rest, given
+
+        parser.parse_args = parse_strictly
+
+
 common_options: Callable[[Any], Any] = options(
     shared_option(
         "-w",
@@ -54,7 +73,7 @@ common_options: Callable[[Any], Any] = options(
         metavar="DIR",
         help="The workspace; else $SPECTRAIL_WORKSPACE, else the current folder.",
     ),
-    shared_option("--json", is_flag=True, help="Print one JSON document."),
+    shared_option("--json", cls=_Json, is_flag=True, help="Print one JSON document."),
 )
 as_of_option: Callable[[Any], Any] = shared_option(
     "--as-of", metavar="TIME", help="Answer as the workspace stood at this time."

@@ -284,10 +284,22 @@ class _Trained:
     fitted: Calibration
 
 
+def tested_note(grouping: Grouping, scheme: str, folds: Sequence[Sequence[int]]) -> str:
+    """Return what the error shows, and what was held out where that is not the usual."""
+    labels, rows = grouping.labels, {at for fold in folds for at in fold}
+    if scheme == "groups" and len(rows) == len(labels):
+        return grouping.note
+    every, tested = len(set(labels)), len({labels[at] for at in rows})
+    return (
+        grouping.note.replace(f"from {every} groups", f"from {tested} of {every} groups")
+        + f" The {scheme} validation tested {len(rows):,} of {len(labels):,} rows."
+    )
+
+
 def _store(writer: Writer, name: str, trained: _Trained, reason: str | None) -> Model:
     data, report, grouping, fitted = trained.data, trained.report, trained.grouping, trained.fitted
     ids, spectra = data.ids, data.spectra
-    notes = [grouping.note, *fitted.notes]
+    notes = [tested_note(grouping, trained.settings.validation, fitted.folds), *fitted.notes]
     if trained.settings.validation == "venetian" and _times(data) is None:
         notes.append("Not every spectrum has a time, so the blinds follow the order of their ids.")
     evidence = Evidence(

@@ -62,9 +62,10 @@ def _print_exploration(found: SetExploration) -> None:
 
 
 def _print_comparison(result: ComparisonResult) -> None:
+    tested, folds = len({id for fold in result.folds for id in fold}), len(result.folds)
     say(
-        f"Comparison {result.id}: {result.analyte} in {result.unit_symbol}, {result.rows:,} rows "
-        f"in {len(result.folds)} folds by {result.group_by}.",
+        f"Comparison {result.id}: {result.analyte} in {result.unit_symbol}, {tested:,} of "
+        f"{result.rows:,} rows tested in {folds} fold{'s' * (folds != 1)} by {result.group_by}.",
         "",
     )
     table(

@@ -78,7 +78,7 @@ def test_contributions_add_up_and_find_an_unknown_band(lab):
 
 
 def test_an_assessment_holds_out_sites_and_replays(lab):
-    found = lab.workspace.assess("glucose", bootstrap=10, permutations=19, internal_external=True)
+    found = lab.workspace.assess("glucose", bootstrap=20, permutations=19, internal_external=True)
     assert found.source == "site"
     assert found.internal_external.pooled.rmse == pytest.approx(
         held_out_error(lab, PLSRegression(2, scale=False), np.arange(48) // 24)
@@ -97,7 +97,7 @@ def test_an_assessment_holds_out_sites_and_replays(lab):
         (lambda w: w.compare("all", methods=["pls", "pls"]), "at least two"),
         (lambda w: w.compare("all", methods=["pls", "svm2"]), "svm2"),
         (lambda w: w.assess("glucose"), "Say what to run"),
-        (lambda w: w.assess("glucose", bootstrap=0), "from 2"),
+        (lambda w: w.assess("glucose", bootstrap=19), "at least 20"),
         (lambda w: w.assess("glucose", source="operator"), "--source: .*site"),
         (lambda w: w.explain("set:all"), "neither a model nor"),
         (lambda w: w.explore("all", group_by="lot"), "No row has a lot"),
@@ -116,7 +116,7 @@ def test_bad_requests_store_nothing(lab, call, message):
         ("explore all", "Shapiro-Wilk"),
         ("compare --set all --method pls --method ridge", "baseline"),
         ("explain glucose", "By VIP"),
-        ("assess glucose --bootstrap 3 --permutations 3 --source site", "south"),
+        ("assess glucose --bootstrap 20 --permutations 3 --source site", "south"),
     ],
 )
 def test_commands_print_tables_and_json(lab, capsys, command, expected):
@@ -139,7 +139,7 @@ def test_viewers_read_over_http_and_analysts_record(lab):
     assert viewer.get(f"/predictions/{card.id}/explanation").json()["q"]["value"] == card.q.value
     for path, body in [
         ("/comparisons", {"set": "all", "methods": ["pls", "pcr"]}),
-        ("/models/glucose/assessments", {"bootstrap": 3}),
+        ("/models/glucose/assessments", {"bootstrap": 20}),
     ]:
         assert viewer.post(path, json=body).status_code == 403
         assert lab.workspace.replay(analyst.post(path, json=body).json()["iri"]).matches
@@ -162,7 +162,7 @@ def test_pages_show_each_result(lab):
     headers = {"Authorization": f"Bearer {token}", "Accept": "text/html"}
     client = TestClient(create_app(workspace), headers=headers)
     comparison = workspace.compare("all", methods=["pls", "pcr"])
-    assessment = workspace.assess("glucose", bootstrap=3, permutations=3, source="site")
+    assessment = workspace.assess("glucose", bootstrap=20, permutations=3, source="site")
     assert "Ranking" in client.get("/records", params={"id": comparison.iri}).text
     assert "Each site held out" in client.get("/records", params={"id": assessment.iri}).text
     assert "fails the gate" in client.get("/app/explore?set=faulty").text
@@ -174,4 +174,24 @@ def test_a_focused_models_prediction_is_explained_by_the_stage_that_answered(lab
     found = lab.workspace.explain(card.id)
     assert (sum(found.q_contributions), found.q) == (pytest.approx(card.q.value), card.q)
     with pytest.raises(InputError, match="hands over"):
-        lab.workspace.assess("focused", bootstrap=3)
+        lab.workspace.assess("focused", bootstrap=20)
+
+
+@pytest.mark.parametrize("scheme", ["kennard_stone", "venetian"])
+def test_a_result_says_what_was_tested(lab, capsys, scheme):
+    model = lab.workspace.train("split", set="all", preprocess="none", validation=scheme)
+    tested = sum(map(len, model.folds))
+    assert (tested < 48) == (scheme == "kennard_stone")
+    assert f"The {scheme} validation tested {tested} of 48 rows" in model.notes[0]
+    assert f"from {len(model.details['error_by_group'])} of " in model.notes[0]
+    command = f"compare --set all --method pls --method pcr --validation {scheme}"
+    assert main(["-w", str(lab.workspace.directory), *command.split()]) == 0
+    assert f"{tested} of 48 rows tested" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "command", ["set create two --analyte glucose --analyte water", "explore all -w a -w b"]
+)
+def test_a_repeated_option_is_refused(lab, capsys, command):
+    assert main(["-w", str(lab.workspace.directory), *command.split()]) == 2
+    assert "takes one value" in capsys.readouterr().err

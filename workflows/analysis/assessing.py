@@ -25,6 +25,8 @@ MAX_SOURCES = 100
 
 _USUAL_SOURCES = ("site", "campaign", "source", "instrument", "cell_bank", "lot", "batch")
 
+LEAST_RESAMPLES = 20
+
 
 @dataclass(frozen=True, slots=True)
 class Resampled:
@@ -68,6 +70,11 @@ def assess(
     by_source = internal_external or source is not None
     if bootstrap is None and permutations is None and not by_source:
         raise InputError("Say what to run: --bootstrap N, --permutations N or --internal-external.")
+    if bootstrap is not None and bootstrap < LEAST_RESAMPLES:
+        raise InputError(
+            f"{bootstrap} resamples cannot give a 95 % range or a variance. Give --bootstrap at "
+            f"least {LEAST_RESAMPLES}; 100 is usual."
+        )
     record = find_model(workspace.records, model)
     if record.parent:
         raise InputError(

@@ -17,7 +17,13 @@ from spectrail.kg.writer import fresh_id
 from spectrail.workflows.gating import graph_as_gated
 from spectrail.workflows.results import Displayed, Table
 from spectrail.workflows.session import Session
-from spectrail.workflows.training import Admitted, admit, admitted_rows, calibration_inputs
+from spectrail.workflows.training import (
+    Admitted,
+    admit,
+    admitted_rows,
+    calibration_inputs,
+    tested_note,
+)
 
 MAX_CONTENDERS = 200
 
@@ -122,7 +128,7 @@ def _rank(
         progress=lambda done, total: workspace.progress("Comparing", done, total),
         **inputs,
     )
-    notes = [grouping.note]
+    notes = [tested_note(grouping, contenders[0].validation, found.folds)]
     if len(contenders) > 2:
         notes.append(
             f"The intervals do not allow for making {len(contenders) - 1} comparisons, and the "

@@ -1,6 +1,6 @@
 """Uniform designs beside SciPy's optimised Latin hypercubes, on the same measure.
 
-    python benchmarks/design.py
+Run: python benchmarks/design.py
 
 SciPy's figure is the best of 20 searches. The ratio is their total time over our one search's.
 """

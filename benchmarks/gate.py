@@ -53,9 +53,7 @@ def growth():
             }
     for name, small in times[10_000].items():
         large = times[100_000][name]
-        print(
-            f"{name}, 10,000 and 100,000 rows: {small:.2f} s and {large:.2f} s; {large / small:.1f} times"
-        )
+        print(f"{name}: {small:.2f} s, and {large:.2f} s at 100,000 rows; {large / small:.1f} x")
 
 
 def folds(rows=16_000):

@@ -1,7 +1,6 @@
 """Time the JCAMP-DX and SPC decoders beside other Python readers, on the same bytes.
 
-    pip install jcamp spc-io
-    python benchmarks/instrument_files.py ../shared/formats
+Run: python benchmarks/instrument_files.py [FOLDER_OF_INSTRUMENT_FILES]
 
 Each ratio is the peer's time over ours: the best of several alternating runs. A peer counts only
 where it returns the same sum of values.
@@ -95,4 +94,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1] if sys.argv[1:] else "../shared/formats"))

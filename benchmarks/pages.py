@@ -1,6 +1,6 @@
 """Time each page of the workbench with 1,000 predictions and with 100,000, on simulated spectra.
 
-    python benchmarks/pages.py [--predictions N]
+Run: python benchmarks/pages.py [--predictions N]
 
 The predicted spectra all belong to one batch and one instrument, which is the hardest case for
 their pages. Both workspaces have 100 late references. The two are asked in turn, and each time is

@@ -88,9 +88,7 @@ def start_up(lab):
     card = lab.predict("glucose", VALUES[0], axis=AXIS)
     for line in ("--help", f"show {card.id}", "list models"):
         ours = run(*COMMAND, "-w", lab.directory, *line.split())
-        print(
-            f"spectrail {line.split()[0]}: {ours:.2f} s; {ours / peer:.2f} of importing scikit-learn"
-        )
+        print(f"spectrail {line.split()[0]}: {ours:.2f} s; {ours / peer:.2f} of the import")
 
 
 if __name__ == "__main__":

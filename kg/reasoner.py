@@ -100,7 +100,9 @@ def _unsatisfiable(document: str) -> list[str]:
     if not shutil.which(owlready2.JAVA_EXE):
         raise InputError("HermiT needs Java, and there is no `java` on the PATH. Install a JRE.")
     world = owlready2.World()
-    world.get_ontology(PREFIXES["st"]).load(fileobj=io.BytesIO(document.encode()), format="ntriples")
+    world.get_ontology(PREFIXES["st"]).load(
+        fileobj=io.BytesIO(document.encode()), format="ntriples"
+    )
     try:
         owlready2.sync_reasoner_hermit(world, debug=0)
     except owlready2.OwlReadyInconsistentOntologyError:

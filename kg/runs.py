@@ -113,7 +113,8 @@ class Runs:
             lacking = "batch" if batch is None else "time"
             raise InputError(
                 f"Spectrum {spectrum.id} has no {lacking}, so it cannot be averaged along time. "
-                f"Give each spectrum its {lacking}, or use a model without a window."
+                f"Give it one with `spectrail correct {spectrum.id} {lacking}=…`, or use a model "
+                "without a window."
             )
         if batch not in self.order.batches:
             self.order.batches[batch] = self._read(batch)

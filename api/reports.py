@@ -92,7 +92,11 @@ class _Report:
                 f"{outcome} in its latest validation, with an RMSEP of {result.figures.rmsep:.4g} "
                 f"{result.unit} on {result.figures.samples:,} independent samples"
             )
-        yield Notes("", [f"{name} {verdict}. Its state is {self.now.state}."], tone)
+        lines = [f"{name} {verdict}. Its state is {self.now.state}."]
+        signed = {move.validation for move in self.now.moves if move.signature}
+        if signed and self.now.validations[-1].key not in signed:
+            lines.append("Its approval was signed for an earlier validation.")
+        yield Notes("", lines, tone)
         alarms = [alarm.message for alarm in self.now.open_alarms]
         yield Notes("Open alarms, which call for revalidation", alarms, "warn")
         yield Notes(DEVIATIONS, self._deviations(), "warn")
@@ -181,9 +185,11 @@ class _Report:
     def _signatures(self) -> Iterator[Panel]:
         moves = self.now.moves
         signed = [
-            (move.by, move.at, move.meaning, self._check(move)) for move in moves if move.signature
+            (m.by, m.at, linked(m.validation), m.meaning, self._check(m))
+            for m in moves
+            if m.signature
         ]
-        columns = ["Signed by", "When", "Meaning", "Ed25519 signature"]
+        columns = ["Signed by", "When", "For the validation", "Meaning", "Ed25519 signature"]
         yield Table("Signatures", columns, signed, empty="Nobody has signed.")
         starts = [("draft", self.model.at, self.model.by, None)]
         states = [*starts, *((m.to_state, m.at, m.by, m.reason) for m in moves)]
@@ -206,7 +212,8 @@ class _Report:
             "Latest predictions": report.recent_predictions,
             **(rates(report) if report.recent_predictions else {}),
         }
-        yield Facts("Since the last passed validation", facts)
+        note = "References count from training, or from when a drift alarm was last closed."
+        yield Facts("Monitoring", facts, note=note)
         yield Facts(
             "Revalidation is due when", {t.kind.capitalize(): t.message for t in report.triggers}
         )

@@ -15,7 +15,7 @@ SKY, INK = "#56b4e9", "#3b3b3b"
 COLOURS = (BLUE, ORANGE, GREEN, "#cc79a7", SKY, RED, INK)
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross")
 
-LOG = {"type": "log", "tickformat": "~g", "nticks": 7}
+LOG = {"type": "log", "dtick": "D2", "tickformat": "~g"}
 
 MAX_LINE_POINTS = 2000
 MAX_POINTS = 3000

@@ -8,7 +8,17 @@ from spectrail.api.figures.figure import BLUE, GREY, INK, LOG, ORANGE, RED, Figu
 from spectrail.api.figures.spectra import SIGNAL
 from spectrail.api.pages.frame import path
 from spectrail.api.pages.listings import linked
-from spectrail.api.pages.panels import Amount, Badge, Field, Figures, Form, Link, Panel, Table
+from spectrail.api.pages.panels import (
+    Amount,
+    Badge,
+    Field,
+    Figures,
+    Form,
+    Link,
+    Notes,
+    Panel,
+    Table,
+)
 from spectrail.kg import laboratory as kinds
 from spectrail.kg.facts import Spectrum
 from spectrail.workflows.laboratory.comparing import comparison_report, runs_of
@@ -76,16 +86,22 @@ def _peak_table(workspace: Workspace, table: kinds.PeakTable) -> Iterator[Panel]
     report = table_report(workspace, table)
     (run,) = report.chromatograms
     shares = {window.name: Amount(window.area_percent, "%") for window in run.windows}
-    flagged = sum(bool(peak.flags) for peak in report.peaks)
+    flagged = sum(bool(peak.flags) for peak in report.peaks) + len(run.humps)
     yield Figures(
         {"Peaks": len(report.peaks), "To review": flagged, **shares, "Method": run.method}
     )
+    unit = _time_unit(workspace, table)
+    humps = [
+        f"At {hump.time:.4g} ({unit}), of area about {hump.area:.3g}. If it is a peak, add it."
+        for hump in run.humps
+    ]
+    yield Notes("Broad humps that were taken for baseline", humps, "warn")
     yield _chromatogram(workspace, table, peaks_of(workspace.records, table))
     yield Table(
         "Peaks",
         [
             "Peak",
-            f"Time ({_time_unit(workspace, table)})",
+            f"Time ({unit})",
             "Area",
             "Area %",
             "Height",

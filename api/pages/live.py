@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from fastapi import APIRouter, Request, Response
 
-from spectrail.api.figures.figure import BLUE, LOG, ORANGE, RED, Figure
+from spectrail.api.figures.figure import BLUE, ORANGE, RED, Figure
 from spectrail.api.guard import Reader
 from spectrail.api.pages.frame import page, path
 from spectrail.api.pages.listings import status_badges
@@ -102,7 +102,13 @@ def _trend(cards: list[CardSummary]) -> Iterator[Panel]:
         drawn, references = zip(*assays, strict=True)
         figure.points(drawn, references, "reference", colour=RED, symbol="diamond", size=9)
     yield figure
-    distances = Figure("Distance from the model", x, "Share of the limit", xaxis=span, yaxis=LOG)
+    distances = Figure(
+        "Distance from the model",
+        x,
+        "Share of the limit",
+        xaxis=span,
+        yaxis={"rangemode": "tozero"},
+    )
     for label, found in (("T²", [c.t2 for c in valued]), ("Q", [c.q for c in valued])):
         shares = [(distance.value or 0) / distance.limit for distance in found]
         distances.points(times, shares, label, size=3, mode="lines+markers", line={"width": 1})

@@ -111,7 +111,9 @@ def _charts(workspace: Session, model: Model) -> Iterator[Panel]:
     if report.residuals:
         yield from drift_charts(report, zone)
     else:
-        yield Notes("", ["No late reference has come in since the last validation."], "info")
+        yield Notes(
+            "", ["No late reference since training, or since a drift alarm was closed."], "info"
+        )
 
 
 def _monitor(workspace: Session, record: Monitor) -> Iterator[Panel]:

@@ -188,7 +188,8 @@ def _end_point(workspace: Workspace, record: EndPoint) -> Iterator[Panel]:
             plots[0].band(times, low, high, "Interval").line(
                 trace.time, values, "Prediction", colour=BLUE
             )
-            plots[0].limit(asked.above if asked.below is None else asked.below, "Target")
+            target, side = (asked.above, "right") if asked.below is None else (asked.below, "left")
+            plots[0].limit(target, "Target", side=side)
     for plot in plots:
         yield (
             plot.limit(result.time, "End point", axis="x", colour=GREEN) if result.reached else plot

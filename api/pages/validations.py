@@ -128,7 +128,7 @@ def review(workspace: Session, model: Model, now: Standing) -> Iterator[Panel]:
     if now.validations:
         result = validation_result(workspace, now.validations[-1])
         yield _outcome(
-            result, {"Latest validation": [Link("Open", result.iri), verdict(result.passed)]}
+            result, {"Latest validation": [Link("Details", result.iri), verdict(result.passed)]}
         )
         yield Notes(DEVIATIONS, deviations(result), "warn")
         if now.state in _SIGNABLE:

@@ -39,6 +39,7 @@ def test_the_report_says_when_a_validation_failed(story):
     story.validate("glucose", protocol="strict", set="test")
     text = words(report_html(story, "glucose"))
     assert "failed on RMSEP in its latest validation" in text
+    assert "Its approval was signed for an earlier validation." in text
     assert "This is use 2 of these test samples." in text
 
 

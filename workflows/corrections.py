@@ -24,7 +24,7 @@ from spectrail.kg.governance import Event, ReleaseCheck, Validation
 from spectrail.kg.impact import descendants
 from spectrail.kg.lineage import Lineage, refuse_cycles
 from spectrail.kg.phrases import suggest
-from spectrail.kg.record import KINDS, Key, Record, id_of, kind_of
+from spectrail.kg.record import KINDS, Key, Record, id_of, kind_of, label_of
 from spectrail.kg.records import Records, spell_kind
 from spectrail.kg.units import unit_symbol
 from spectrail.kg.writer import Writer
@@ -233,8 +233,10 @@ def settle(writer: Writer, old: Record, new: Record) -> Change:
     models = {key for key in touched if KINDS[kind_of(key)] is Model}
     models |= {records.get(k, Validation).model for k in touched if kind_of(k) == Validation.kind}
     verb = "withdrawn" if new.withdrawn else "corrected"
+    about = touched_from(old)
+    name = old.label if about == old.key else f"the {old.kind} {old.id[:8]} of {label_of(about)}"
     for key in sorted(models):
-        message = f"It rests on {old.label}, which was {verb}: {new.reason}"
+        message = f"It rests on {name}, which was {verb}: {new.reason}"
         fire(writer, records.get(key, Model), "evidence", message, [old.key])
     if isinstance(new, Reference):
         watch_samples(writer, [new.material])

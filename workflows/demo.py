@@ -98,7 +98,7 @@ def demo(directory: PathLike | None = None, progress: Progress | None = None) ->
         quality.approve("glucose@2", password=password),
         quality.retire("glucose@1", reason="Replaced by version 2, which knows the new feed"),
     ]
-    lab.predict("glucose", where="batch=B11")
+    lab.predict("glucose", where=["batch=B11", "hours<200"])
 
     limits = ["host-cell protein=:100 ng/mg", "monomer=97: %"]
     quality.create_specification("drug-substance", limits)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from spectrail import Workspace
 from spectrail.chemometrics import drift
 from spectrail.chemometrics.merit import validation_figures
 from spectrail.errors import AccessError, CheckFailedError, InputError, TooManyAttemptsError
@@ -57,6 +58,7 @@ def test_the_demo_tells_the_story(story):
     assert story.release.violations[0].startswith("DS-04: host-cell protein is 128 ng/mg, above")
     assert any(id.startswith("B04") for fold in story.retrained.folds for id in fold)
     assert story.verification.ok
+    assert not Workspace.open(story.directory).monitor("glucose").revalidation_due
 
 
 def test_figures_of_merit_against_scipy_and_statsmodels():

@@ -85,6 +85,7 @@ def analyte_name(text: str) -> str:
     return unicodedata.normalize("NFKC", text).rstrip(".。 ") or text
 
 
+@lru_cache(maxsize=4096)
 def analyte_key(text: str) -> str:
     return analyte_name(text).casefold()
 

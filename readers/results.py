@@ -193,7 +193,7 @@ def read_results(
 
 
 def _check_unit(unit: str | None, declared: str | None, place: str) -> None:
-    if unit and declared and _spelling(unit) != _spelling(declared):
+    if unit and declared and unit != declared and _spelling(unit) != _spelling(declared):
         raise InputError(
             f"{place}: the unit {unit!r} contradicts {declared!r}, which is declared for these "
             "results. Correct one of them."

@@ -70,7 +70,7 @@ def store_references(
         by_id[reference.id].append((row, reference))
     for group in by_id.values():
         first_row, first = group[0]
-        other = next(((row, ref) for row, ref in group if ref != first), None)
+        other = next(((row, ref) for row, ref in group[1:] if ref != first), None)
         if other is None:
             group = group[:1]
         elif not replicates or first_row.id or first_row.replicate:

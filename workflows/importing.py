@@ -17,7 +17,7 @@ from spectrail.readers import (
 )
 from spectrail.workflows.assays import reference_of, store_references
 from spectrail.workflows.intake import Intake, sources, spectra_in
-from spectrail.workflows.joining import Joiner, Unmatched
+from spectrail.workflows.joining import Joiner, Unmatched, refuse_chance_ids
 from spectrail.workflows.matching import DEFAULT_TOLERANCE, seconds_in
 from spectrail.workflows.monitoring import watch_samples
 from spectrail.workflows.session import Session
@@ -129,6 +129,7 @@ def import_spectra(
             if done % _ROWS_A_TICK == 0 or done == total:
                 workspace.progress("Storing spectra", done, total)
         intake.begin(None)
+        refuse_chance_ids(writer.records, intake.awaited)
         watch_samples(writer, intake.newly_referenced)
     return imported(intake, intake.unchanged[Spectrum.kind], notes=notes_of(readings))
 

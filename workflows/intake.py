@@ -114,6 +114,7 @@ class Intake:
         self.writer = writer
         self.unchanged: Counter[str] = Counter()
         self.newly_referenced: set[Key] = set()
+        self.awaited: set[Key] = set()  # older samples that now have their first spectrum
         self._known: dict[Key, bool] = {}  # whether this transaction created it
         self._places: dict[str, str] = {}  # of the spectra that this transaction created
         self._batches: dict[Key, set[Key]] = {}
@@ -199,9 +200,10 @@ class Intake:
         occurrences: Counter[str] = Counter()
         for row, flat in _with_flatness(reading.rows):
             values = self.writer.put_array(row.values[ascending(row)])
-            occurrences[values] += 1
-            # These stay the same when a file grows, so a second import finds its old rows.
-            id = row.id or (short_id(name, values, occurrences[values]) if name else fresh_id())
+            if not (id := row.id):
+                # These stay the same when a file grows, so a second import finds its old rows.
+                occurrences[values] += 1
+                id = short_id(name, values, occurrences[values]) if name else fresh_id()
             yield row, self._spectrum(row, id, values, flat, defaults)
 
     def _first_name(self, source: SourceFile | None) -> str | None:
@@ -240,12 +242,16 @@ class Intake:
             process_hours=row.process_hours,
             attributes=dict(row.attributes),
         )
+        is_older = not (history or self.is_new(spectrum.sample))
+        if is_older and not self.writer.records.ever_linking(spectrum.sample, Spectrum, 1):
+            self.awaited.add(spectrum.sample)
         spectrum = self._repeat(spectrum, history, row) if history else self.writer.append(spectrum)
         if not history:
             self._places[id] = row.place
         if row.batch and spectrum.revision == 1:
             self.place_in_batch(spectrum.sample, row.batch, row.place)
-            self._place_in_lot(spectrum.sample, row)
+            if row.attributes:
+                self._place_in_lot(spectrum.sample, row)
         return spectrum
 
     def _repeat(self, offered: Spectrum, history: list[Spectrum], row: SpectrumRow) -> Spectrum:

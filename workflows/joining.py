@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from spectrail.errors import ConflictError, InputError
 from spectrail.kg.facts import File, Reference, Sample, Spectrum
 from spectrail.kg.phrases import some
 from spectrail.kg.record import Key, id_of, make_key
+from spectrail.kg.records import Records
 from spectrail.kg.units import unit_symbol
 from spectrail.readers import Reading, ReferenceRow
 from spectrail.readers.headers import analyte_key
@@ -16,7 +17,14 @@ from spectrail.readers.naming import per_batch
 from spectrail.readers.references import ONLY_SOME
 from spectrail.workflows.assays import bulk_material, known_sample, reference_of, store_references
 from spectrail.workflows.intake import Intake
-from spectrail.workflows.matching import Match, Timeline, drawn_when, gaps
+from spectrail.workflows.matching import (
+    DEFAULT_TOLERANCE,
+    Match,
+    Timeline,
+    drawn_when,
+    gaps,
+    seconds_in,
+)
 
 Joined = tuple[ReferenceRow, Reference]
 Timed = tuple[ReferenceRow, str, Match]
@@ -212,6 +220,23 @@ class Joiner:
                 "and label no spectrum. If a column says when they were drawn, name it with "
                 "--column time=HEADER."
             )
+
+
+def refuse_chance_ids(records: Records, samples: set[Key]) -> None:
+    """Refuse the first spectra of samples whose waiting results were drawn at other scans."""
+    timeline, tolerance = cache(partial(Timeline, records)), seconds_in(DEFAULT_TOLERANCE)
+    for sample in sorted(samples):
+        for result in records.linking(sample, Reference):
+            if min(gaps(result, records.linking(sample, Spectrum)), default=0) <= tolerance:
+                continue
+            batch = timeline().lineage.batch(sample)
+            rival = timeline().nearest(result, batch) if batch else None
+            if rival and abs(rival.gap_seconds) <= tolerance:
+                raise InputError(
+                    f"The stored {result.label} is ambiguous: its id names sample {id_of(sample)}, "
+                    f"but its time is that of spectrum {rival.spectrum.id}. Nothing was stored. "
+                    "Withdraw such references, import the spectra, and then the references again."
+                )
 
 
 def _wall_clock(result: ReferenceRow | Reference) -> datetime | None:

@@ -41,7 +41,7 @@ def drawn_when(row: ReferenceRow | Reference) -> str | None:
     return None if row.process_hours is None else f"{row.process_hours:.10g}h"
 
 
-def gaps(row: ReferenceRow, spectra: list[Spectrum]) -> list[float]:
+def gaps(row: ReferenceRow | Reference, spectra: list[Spectrum]) -> list[float]:
     """Return the seconds between a row and each of the spectra's times of a kind that it has."""
     own = _moments(row.drawn_at, row.process_hours)
     return [
@@ -69,7 +69,7 @@ class Timeline:
         for line in self._lines.values():
             line.sort(key=lambda point: point[0])
 
-    def nearest(self, row: ReferenceRow, batch: str | None) -> Match | None:
+    def nearest(self, row: ReferenceRow | Reference, batch: str | None) -> Match | None:
         """Return the nearest spectrum, or None if the batch has none with that kind of time."""
         for scale, moment in _moments(row.drawn_at, row.process_hours).items():
             if not (line := self._line(scale, batch, row)):
@@ -80,14 +80,14 @@ class Timeline:
         return None
 
     def _line(
-        self, scale: str, batch: str | None, row: ReferenceRow
+        self, scale: str, batch: str | None, row: ReferenceRow | Reference
     ) -> list[tuple[float, Spectrum]] | None:
         if batch is not None and (scale, batch) in self._lines:
             return self._lines[scale, batch]
         batches = [name for kind, name in self._lines if kind == scale]
         if batch is not None:
             batches = [name for name in batches if name and name.casefold() == batch.casefold()]
-        if len(batches) > 1 and not (row.sample or batch):
+        if len(batches) > 1 and isinstance(row, ReferenceRow) and not (row.sample or batch):
             raise InputError(
                 f"{row.place}: the row has a time but no batch, and the spectra are from several "
                 f"({some(name or 'none' for name in batches)}). Add a batch column, or --batch."

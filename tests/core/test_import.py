@@ -288,6 +288,15 @@ def test_an_id_and_a_time_that_point_to_two_scans_are_ambiguous(lab, hourly, wri
     assert labels(lab) == {"3": 4, "2": 5}
 
 
+def test_they_are_ambiguous_when_the_result_comes_first_too(lab, hourly, write):
+    file = write("r.csv", TIMED + "1,B1,2026-03-01 11:01,4\n2,B1,2026-03-01 10:01,5\n")
+    lab.import_references(file)
+    with pytest.raises(InputError, match="1:glucose is ambiguous.*spectrum 3"):
+        lab.import_spectra(hourly)
+    lab.withdraw("1:glucose", reason="The lab's own numbering")
+    assert lab.import_spectra(hourly).spectra == 6
+
+
 @pytest.mark.parametrize("batch", ["B1", "B01"])
 def test_a_result_that_came_before_its_scan_joins_when_imported_again(lab, hourly, write, batch):
     early = lab.import_references(write("r.csv", TIMED + f"L1,{batch},2026-03-01 11:01,4\n"))

@@ -3,16 +3,30 @@
 from typing import Annotated, Any, Literal
 
 from fastapi import UploadFile
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from spectrail.errors import InputError
+from spectrail.errors import InputError, LimitError
 from spectrail.readers import Technique
+
+MAX_ITEMS = 20_000
+
+_ARRAYS = ("axis", "values")  # long by nature, and declared to stop at their first fault
 
 
 class Body(BaseModel):
     """A misspelt field is refused, not passed over."""
 
     model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bounded(cls, given: Any) -> Any:
+        """Pydantic describes every wrong item, at about a kilobyte each."""
+        parts = [("The body", given), *given.items()] if isinstance(given, dict) else []
+        for name, part in parts:
+            if isinstance(part, list | dict) and len(part) > MAX_ITEMS and name not in _ARRAYS:
+                raise LimitError(f"{name} has over {MAX_ITEMS:,} items. Send it in parts.")
+        return given
 
 
 class Reasoned(Body):

@@ -26,13 +26,21 @@ _NOTATIONS = {
 _PUNCTUATION = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 
 
+class MaybePercent(float):
+    """A small number in a workbook whose formats cannot be read: 0.125 may be shown as 12.5%."""
+
+
+def is_percent_unit(unit: str | None) -> bool:
+    return bool(re.search(r"(?i)%|percent|pct|/ ?100", unit or ""))
+
+
 class Percent(float):
     """A number that a workbook shows as a percentage: 0.125 for 12.5%."""
 
 
 def in_unit(cell: Cell, unit: str | None) -> Cell:
     """Return a cell as it is shown, if both it and the unit are percentages."""
-    is_percent = isinstance(cell, Percent) and re.search(r"(?i)%|percent|pct|/ ?100", unit or "")
+    is_percent = isinstance(cell, Percent) and is_percent_unit(unit)
     return float(Decimal(repr(cell)) * 100) if is_percent else cell
 
 

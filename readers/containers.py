@@ -13,7 +13,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from spectrail.errors import InputError
-from spectrail.readers.cells import Cell, Percent, text_of
+from spectrail.readers.cells import Cell, MaybePercent, Percent, text_of
 from spectrail.readers.delimited import split_text
 from spectrail.readers.grid import Grid
 from spectrail.readers.limits import MAX_CELLS, check_bytes, check_count, check_size
@@ -21,6 +21,7 @@ from spectrail.readers.rows import ReadOptions, SourceFile
 from spectrail.readers.sources import decode, read_bytes
 from spectrail.readers.xlsx import Markup, column_number
 
+_EDGE_COLUMNS = 100
 _ZIP = b"PK\x03\x04"
 _OLE = b"\xd0\xcf\x11\xe0"
 
@@ -188,6 +189,11 @@ def _workbook(data: bytes, name: str, wanted: str | None) -> list[Grid]:
                 cells = rows[row - top] if 0 <= row - top < len(rows) else []
                 if 0 <= (at := column - left) < len(cells) and not isinstance(cells[at], str):
                     cells[at] = Percent(cells[at])
+            for cells in () if markup.has_formats else rows:
+                # Results stand beside the spectra, at either end of a row.
+                for at in {*range(len(cells))[:_EDGE_COLUMNS], *range(len(cells))[-_EDGE_COLUMNS:]}:
+                    if type(cell := cells[at]) is float and 0 < cell < 2:
+                        cells[at] = MaybePercent(cell)
             label = f"{name}, sheet {title}" if len(book.sheet_names) > 1 else name
             lines = range(top + 1, top + 1 + len(rows))
             grids.append(_filled(Grid(label, rows, lines, uncalculated=markup.uncalculated(title))))

@@ -1,18 +1,20 @@
 """Assay results in a table's columns: which columns hold them, and what each cell reports."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from spectrail.errors import InputError
 from spectrail.readers.cells import (
     Cell,
+    MaybePercent,
     Notation,
     Percent,
     in_unit,
     is_missing,
     is_number,
+    is_percent_unit,
     quoted,
     text_of,
 )
@@ -153,6 +155,7 @@ def read_results(
     _check_uncertainty_unit(table, result)
     spread = result.details.get("uncertainty", result.column)
     analytes = table.role("analyte")
+    _check_percentages(table, result, units, analytes)
     for row, flag in enumerate(table.texts(result.signs)):
         if sign := _SIGN.fullmatch(flag or ""):
             is_bare = is_missing(table.columns[result.column][row])
@@ -190,6 +193,29 @@ def read_results(
                 **shared[row],
             ),
         )
+
+
+def _check_percentages(
+    table: Table,
+    result: ResultColumn,
+    units: Sequence[str | None],
+    analytes: Sequence[str | None],
+) -> None:
+    cells = table.columns[result.column]
+    if not any(type(cell) is MaybePercent for cell in cells):
+        return
+    found: dict[str, list[Cell]] = {}
+    for cell, unit, analyte in zip(cells, units, analytes, strict=True):
+        name = result.analyte or analyte or ""
+        declared = unit or result.unit or (result.units or {}).get(analyte_key(name))
+        if is_percent_unit(declared) and isinstance(cell, float | int) and cell not in (0, 1):
+            found.setdefault(name, []).append(cell)
+    for name, values in found.items():
+        if all(type(value) is MaybePercent for value in values):
+            raise InputError(
+                f"{table.name}: {name} has values such as {values[0]}, which may be formatted as "
+                "percentages, and this kind of workbook does not say. Save it as .xlsx or CSV."
+            )
 
 
 def _check_unit(unit: str | None, declared: str | None, place: str) -> None:

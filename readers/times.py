@@ -159,4 +159,5 @@ def _parse_spelled(text: str, zone: str, place: str) -> datetime:
     )
     if first != second:
         raise ValueError(text)
-    return first
+    moment: datetime = first
+    return moment

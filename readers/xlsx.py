@@ -22,6 +22,7 @@ class Markup:
 
     def __init__(self, archive: ZipFile | None) -> None:
         self._archive = archive
+        self.has_formats = bool(archive and "xl/workbook.xml" in archive.NameToInfo)
 
     def percentages(self, title: str) -> Iterator[tuple[int, int]]:
         """Yield the row and column, from 0, of each cell with a percent format."""

@@ -31,7 +31,7 @@ from spectrail.workflows.session import Session
 
 Where = Mapping[str, object] | Sequence[str] | str | None
 
-_CONDITION = re.compile(r"\s*([^=!<>]+?)\s*(!=|<=|>=|=|<|>)\s*(.*?)\s*", re.DOTALL)
+_CONDITION = re.compile(r"([^=!<>]+)(!=|<=|>=|=|<|>)(.*)", re.DOTALL)
 _ORDERS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
@@ -64,9 +64,9 @@ def conditions(where: Where) -> list[Condition]:
         ]
     parsed = []
     for text in [where] if isinstance(where, str) else where or []:
-        if not (match := _CONDITION.fullmatch(text)):
+        if not (match := _CONDITION.fullmatch(text.strip())):
             raise InputError(f"{text!r} is not a condition. Write KEY=VALUE, as in split=train.")
-        parsed.append(Condition(*match.groups()))
+        parsed.append(Condition(*map(str.strip, match.groups())))
     return parsed
 
 

@@ -160,10 +160,6 @@ def _check_match(model: Model, other: Protocol | CalibrationSet) -> None:
 def _check_test_set(records: Records, model: Model, test: Admitted, claim: str) -> None:
     if why := dependence(records, model, (spectrum.key for spectrum in test.spectra), claim):
         raise CheckFailedError(f"{test.set.label} is not independent of {model.label}: {why}")
-    if (count := len({spectrum.sample for spectrum in test.spectra})) < MIN_SAMPLES:
-        raise CheckFailedError(
-            f"{test.set.label} has {count} usable samples, and a validation needs {MIN_SAMPLES}."
-        )
     if model.parent and model.instruments[0] not in {s.instrument for s in test.spectra}:
         raise CheckFailedError(
             f"{model.label} was transferred to {id_of(model.instruments[0])}, and "
@@ -175,6 +171,10 @@ def _check_test_set(records: Records, model: Model, test: Admitted, claim: str) 
         raise CheckFailedError(
             f"{test.set.label} is not independent of {model.label}: the windows of both hold the "
             f"spectra {some(sorted(shared))}. Create a test set from other batches."
+        )
+    if (count := len({spectrum.sample for spectrum in test.spectra})) < MIN_SAMPLES:
+        raise CheckFailedError(
+            f"{test.set.label} has {count} usable samples, and a validation needs {MIN_SAMPLES}."
         )
 
 

@@ -1,3 +1,5 @@
+import zipfile
+
 import openpyxl
 import pytest
 
@@ -216,3 +218,23 @@ def test_numbered_columns_are_further_parents(saved):
 def test_the_signal_header_is_kept(saved, signal):
     (row,) = read_spectra(saved(f"Wavenumber,{signal}\n400,1\n402,2\n404,3\n")).rows
     assert row.attributes == {"signal": signal}
+
+
+@pytest.mark.parametrize(("value", "readable"), [(0.125, False), (12.5, True)])
+def test_a_possible_percentage_in_a_workbook_without_formats(tmp_path, value, readable):
+    def text(words):
+        cell = "table:table-cell"
+        return f'<{cell} office:value-type="string"><text:p>{words}</text:p></{cell}>'
+
+    number = f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+    rows = [text("sample") + text("moisture [%]"), text("S1") + number]
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(path := tmp_path / "assays.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="a">{body}</table:table>')
+    if readable:
+        assert read_references(path).rows[0].value == value
+    else:
+        with pytest.raises(InputError, match="Save it as .xlsx"):
+            read_references(path)

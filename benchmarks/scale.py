@@ -28,7 +28,6 @@ def measure(lab):
     axis, values, _ = spectra(200, CHANNELS, seed=1)
     fresh, card = iter(values), lab.predict("glucose@1", values[0], axis=axis, batch="B3")
     query = [*COMMAND, "query", "training-batches", card.id, "-w", lab.directory]
-    print(f"  the index caught up in {seconds(lambda: lab.query('ASK {}')):.1f} s", flush=True)
     return {
         "predict": seconds(lambda: lab.predict("glucose@1", next(fresh), axis=axis), 200),
         "fetch a card": seconds(lambda: lab.card(card.id), 200),
@@ -40,18 +39,26 @@ def measure(lab):
     }
 
 
+def fill(lab, predictions):
+    train(lab)
+    for block in range(predictions // BLOCK):
+        axis, values, _ = spectra(BLOCK, CHANNELS, seed=block + 2)
+        lab.predict("glucose@1", values, axis=axis, batch=f"run-{block}", instrument="probe")
+    print(f"{predictions:,} predictions: indexed in {seconds(lambda: lab.query('ASK {}')):.0f} s")
+
+
+def compare(few, many):
+    small, large = measure(few), measure(many)
+    for name, before in small.items():
+        after = large[name]
+        print(f"{name}: {before * 1e3:.1f} ms, then {after * 1e3:.1f} ms; {after / before:.2f} x")
+
+
 def main(total):
-    with workspace_with_set(300, CHANNELS) as lab:
-        train(lab)
-        results = []
-        for block in range(total // BLOCK):
-            axis, values, _ = spectra(BLOCK, CHANNELS, seed=block + 2)
-            lab.predict("glucose@1", values, axis=axis, batch=f"run-{block}", instrument="probe")
-            if block in (0, total // BLOCK - 1):
-                results.append(measure(lab))
-    for name, small in results[0].items():
-        large = results[-1][name]
-        print(f"{name}: {small * 1e3:.1f} ms, then {large * 1e3:.1f} ms; {large / small:.2f} times")
+    with workspace_with_set(300, CHANNELS) as few, workspace_with_set(300, CHANNELS) as many:
+        fill(few, BLOCK)
+        fill(many, total)
+        compare(few, many)
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
 
 

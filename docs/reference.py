@@ -18,7 +18,8 @@ def sections(group: click.Group, path: str):
             line.strip() for line in (command.help or "").replace("\b", "").splitlines()
         )
         yield f"\n## `{f'{path} {name} {usage}'.strip()}`\n\n{text.strip()}"
-        records = [p.get_help_record(context) for p in command.params if p.name not in COMMON]
+        options = [p for p in command.params if isinstance(p, click.Option)]
+        records = [p.get_help_record(context) for p in options if p.name not in COMMON]
         rows = [[cell.replace("|", "\\|") for cell in record] for record in records if record]
         if rows := [f"| `{option}` | {help} |" for option, help in rows]:
             yield "\n".join(["\n| Option | Meaning |\n| --- | --- |", *rows])

@@ -25,7 +25,8 @@ SELECT e.seq, e.kind, e.id, e.revision, CAST(e.body AS BLOB), e.hash,
 FROM entries e """
 _BY_ID = SELECT_ENTRIES + "WHERE kind = ? AND id = ? AND seq + 0 <= ? ORDER BY revision"
 _LINKS = SELECT_ENTRIES + "JOIN links l USING (seq) WHERE target = ? AND seq <= ? "
-_LINKING = _LINKS + "AND l.kind = ? ORDER BY l.seq DESC LIMIT ?"
+# SQLite plans a statement anew whenever a bare `LIMIT ?` is bound, at ten times its cost.
+_LINKING = _LINKS + "AND l.kind = ? ORDER BY l.seq DESC LIMIT ? + 0"
 _PAGE = 5000
 _BLOBS_A_PAGE = 100
 

@@ -198,13 +198,13 @@ class Intake:
         self.begin(reading.source)
         name = self._first_name(reading.source)
         occurrences: Counter[str] = Counter()
-        for row, flat in _with_flatness(reading.rows):
+        for row, finite, flat in _with_soundness(reading.rows):
             values = self.writer.put_array(row.values[ascending(row)])
             if not (id := row.id):
                 # These stay the same when a file grows, so a second import finds its old rows.
                 occurrences[values] += 1
                 id = short_id(name, values, occurrences[values]) if name else fresh_id()
-            yield row, self._spectrum(row, id, values, flat, defaults)
+            yield row, self._spectrum(row, id, values, finite, flat, defaults)
 
     def _first_name(self, source: SourceFile | None) -> str | None:
         """Return the name under which a file's bytes first came, so that a copy is known."""
@@ -216,6 +216,7 @@ class Intake:
         row: SpectrumRow,
         id: str,
         values: str,
+        finite: bool,
         flat: bool,
         defaults: dict[str, str | None] | None,
     ) -> Spectrum:
@@ -235,7 +236,7 @@ class Intake:
             axis=self._axis(row),
             axis_unit=described["axis_unit"],
             channels=len(row.axis),
-            finite=bool(np.isfinite(row.values).all()),
+            finite=finite,
             flat=flat,
             technique=described["technique"],
             acquired_at=row.time,
@@ -288,7 +289,9 @@ def blocks(rows: list[SpectrumRow], most: int) -> Iterator[list[SpectrumRow]]:
             start = end
 
 
-def _with_flatness(rows: list[SpectrumRow]) -> Iterator[tuple[SpectrumRow, bool]]:
+def _with_soundness(rows: list[SpectrumRow]) -> Iterator[tuple[SpectrumRow, bool, bool]]:
+    """Yield each row, whether it is finite, and whether it is flat."""
     for block in blocks(rows, _FLAT_CHECK_ROWS):
-        flat = is_flat(np.array([row.values for row in block]))
-        yield from zip(block, flat.tolist(), strict=True)
+        values = np.array([row.values for row in block])
+        finite, flat = np.isfinite(values).all(axis=1), is_flat(values)
+        yield from zip(block, finite.tolist(), flat.tolist(), strict=True)

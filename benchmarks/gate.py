@@ -16,7 +16,8 @@ from spectrail.kg.terms import PREFIXES
 
 RDFLIB_QUERIES = (
     "SELECT ?s ?b { ?s st:sample/prov:wasDerivedFrom* ?b . ?b a st:Batch }",
-    "SELECT ?s ?b { ?s a st:Spectrum ; prov:wasDerivedFrom+ ?b . ?b a st:Batch }",
+    "SELECT ?s ?b { ?b a st:Batch . ?m prov:wasDerivedFrom+ ?b . ?s st:sample ?m }",
+    "SELECT ?s ?b { ?b a st:Batch . ?b ^prov:wasDerivedFrom+/^st:sample ?s }",
 )
 
 

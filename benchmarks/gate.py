@@ -49,7 +49,7 @@ def growth():
         with workspace_with_set(rows, 16) as lab:
             jobs = {"gate": lambda: lab.gate("rows"), "impact": lambda: lab.impact("B1")}  # noqa: B023
             times[rows] = {
-                name: seconds(job) for name, job in (jobs | {"verify": lab.verify}).items()
+                name: seconds(job, 3) for name, job in (jobs | {"verify": lab.verify}).items()
             }
     for name, small in times[10_000].items():
         large = times[100_000][name]

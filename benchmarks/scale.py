@@ -1,6 +1,6 @@
 """Everyday work beside 10,000 and beside 1,000,000 predictions, on a short simulated axis.
 
-Run: python benchmarks/scale.py [PREDICTIONS]   (a million take about 4 GB of disk)
+Run: python benchmarks/scale.py [PREDICTIONS]   (a million take about 9 GB of disk and 20 minutes)
 """
 
 import resource

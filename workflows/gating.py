@@ -1,5 +1,8 @@
 """Checking a set against the shapes in force, and storing the report."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -137,6 +140,19 @@ def judge(
     return verdict, Findings(violations, verdict.warnings, notes)
 
 
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """The collector walks every row again and again as a large set loads, and finds nothing."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_cycle_collection()
 def run_gate(
     workspace: Session,
     set: str,

@@ -11,10 +11,11 @@ from spectrail.kg.facts import Reference, Spectrum
 from spectrail.kg.lineage import Lineage
 from spectrail.kg.phrases import some
 from spectrail.kg.records import Records
-from spectrail.kg.units import convert, find_unit
 from spectrail.readers import ReferenceRow
 
 DEFAULT_TOLERANCE = "5 min"
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +32,8 @@ def seconds_in(tolerance: str | timedelta) -> float:
     )
     if not match:
         raise InputError(f"The tolerance {tolerance!r} needs a unit. Write 30s, 5min or 1h.")
-    return convert(float(match[1]), find_unit(match[2]).symbol, "s")
+    # Not through pint, which takes longer to load than a small import takes to run.
+    return float(match[1]) * _SECONDS[match[2][0]]
 
 
 def drawn_when(row: ReferenceRow | Reference) -> str | None:

@@ -195,7 +195,7 @@ def test_bad_bodies_get_a_problem(trained, client_for, body, status):
 
 
 @pytest.mark.parametrize(
-    ("path", "command"), commands(), ids=lambda v: " ".join(v) if isinstance(v, tuple) else ""
+    ("path", "command"), list(commands()), ids=lambda v: " ".join(v) if isinstance(v, tuple) else ""
 )
 def test_every_command_has_help_and_the_common_options(path, command):
     assert command.help

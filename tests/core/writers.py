@@ -14,6 +14,7 @@ import numpy as np
 import scipy.stats  # noqa: F401  (loaded before the forks, so that a writer lives to finish a training)
 
 from spectrail import Workspace
+from spectrail.kg.engines import choose_engine
 
 folder, log, kills = sys.argv[1], sys.argv[2], int(sys.argv[3])
 AXIS = np.linspace(400.0, 518.0, 60)
@@ -46,6 +47,20 @@ def kill(pid):
     assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -signal.SIGKILL, "a writer failed"
 
 
+def warm_up():
+    """Load every module now, so that kills land in the work and not in imports."""
+    lab = Workspace.open(folder)
+    lab.predict(
+        "glucose@1", np.random.default_rng(0).normal(size=(10, 60)), axis=AXIS, batch="warm"
+    )
+    lab.import_spectra(np.eye(10, 60), axis=AXIS, batch="warmer")
+    # The fast gate's threads would not survive a fork, so it is only imported.
+    assert lab.train and __import__(choose_engine(None))
+    lab.records.ledger.close()
+
+
+warm_up()
+Path(log).touch()
 random.seed(0)
 writers = [start() for _ in range(4)]
 try:
@@ -53,8 +68,9 @@ try:
         time.sleep(random.uniform(0.01, 0.15))
         kill(writers.pop(random.randrange(4)))
         writers.append(start())
-    deadline = time.monotonic() + 60
-    while "/model/" not in Path(log).read_text() and time.monotonic() < deadline:
+    # On a slow machine, let the last writers finish one job of each kind.
+    deadline, kinds = time.monotonic() + 60, ("batch:", "/prediction/", "/model/")
+    while time.monotonic() < deadline and not all(k in Path(log).read_text() for k in kinds):
         time.sleep(0.1)
 finally:
     for writer in writers:

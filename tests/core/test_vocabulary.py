@@ -1,5 +1,6 @@
 import csv
 import re
+import shutil
 
 import pytest
 import rdflib
@@ -105,6 +106,7 @@ def test_conversion_round_trips(unit, value, data):
     assert convert(there, other.symbol, unit.symbol) == pytest.approx(value, rel=1e-9)
 
 
+@pytest.mark.skipif(not shutil.which("java"), reason="HermiT needs Java")
 def test_the_reasoner_finds_a_run_that_is_a_batch(campaign, write):
     assert campaign.check_ontology().consistent
     campaign.import_rdf(

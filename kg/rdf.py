@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
-from pyoxigraph import Quad, RdfFormat, parse, serialize
+from pyoxigraph import RdfFormat, parse, serialize
 
 from spectrail.errors import InputError
 from spectrail.kg.record import (
@@ -16,6 +16,7 @@ from spectrail.kg.record import (
     make_key,
     marked_fields,
 )
+from spectrail.kg.records import Records
 from spectrail.kg.terms import PREFIXES, TYPE, Triple, attribute_term, literal, term
 from spectrail.kg.units import find_unit
 
@@ -97,6 +98,11 @@ def in_force(record: Record, base: str) -> list[Triple]:
     return triples
 
 
+def as_it_stands(records: Records, record: Record) -> list[Triple]:
+    """Return a record's triples, less its claims if a later revision has superseded it."""
+    return (describe if records.successor(record) else in_force)(record, records.base)
+
+
 def ntriples(triples: Iterable[Triple]) -> str:
     return "".join([f"{subject} {predicate} {value} .\n" for subject, predicate, value in triples])
 
@@ -106,8 +112,5 @@ def rewrite(text: str, format: str) -> str:
     if format not in FORMATS:
         raise InputError(f"There is no RDF format {format!r}. Use {', '.join(FORMATS)}.")
     quads = dict.fromkeys(parse(text, RdfFormat.N_TRIPLES))
-    return write_quads(sorted(quads, key=lambda quad: str(quad.subject)), format)
-
-
-def write_quads(quads: Iterable[Quad], format: str) -> str:
-    return (serialize(quads, format=FORMATS[format], prefixes=PREFIXES) or b"").decode()
+    ordered = sorted(quads, key=lambda quad: str(quad.subject))
+    return (serialize(ordered, format=FORMATS[format], prefixes=PREFIXES) or b"").decode()

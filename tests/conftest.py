@@ -1,8 +1,11 @@
+import json
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from spectrail.api.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -16,6 +19,17 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("needs the reference data in ../shared, which may not be redistributed")
     return SHARED
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments, status=0):
+        code = main([*map(str, arguments), "--json"])
+        output = capsys.readouterr()
+        assert code == status, output.err
+        return json.loads(output.out)
+
+    return run
 
 
 @pytest.hookimpl(wrapper=True)

@@ -16,7 +16,7 @@ from pyoxigraph import RdfFormat, parse
 from spectrail.errors import InputError, IntegrityError, LimitError, NotFoundError
 from spectrail.kg.closure import closure
 from spectrail.kg.ledger import Entry, Ledger
-from spectrail.kg.rdf import describe, in_force, ntriples, rewrite
+from spectrail.kg.rdf import as_it_stands, ntriples, rewrite
 from spectrail.kg.record import Record
 from spectrail.kg.records import Records, decode
 from spectrail.kg.turtle import read_untrusted
@@ -73,11 +73,7 @@ def write_crate(workspace: Session, record: Record, path: Path) -> int:
 
 
 def _graph(records: Records, members: Iterable[Record]) -> str:
-    return ntriples(
-        triple
-        for member in members
-        for triple in (describe if records.successor(member) else in_force)(member, records.base)
-    )
+    return ntriples(triple for member in members for triple in as_it_stands(records, member))
 
 
 def _check_graph(records: Records, turtle: bytes) -> None:

@@ -12,7 +12,7 @@ from spectrail.kg.facts import Material, Spectrum
 from spectrail.kg.governance import Monitor, Validation
 from spectrail.kg.lineage import Lineage
 from spectrail.kg.phrases import suggest
-from spectrail.kg.rdf import describe, in_force, ntriples, rewrite
+from spectrail.kg.rdf import as_it_stands, describe, ntriples, rewrite
 from spectrail.kg.record import KINDS, Key, Link, Record, marked_fields
 from spectrail.kg.records import Records, spell_kind
 from spectrail.kg.terms import Triple, literal, term
@@ -127,8 +127,7 @@ def list_records(
 
 def _as_ntriples(workspace: Session, record: Record) -> str:
     records, lineage = workspace.records, Lineage(workspace.records)
-    triples = describe(record, records.base) if records.successor(record) else None
-    triples = triples or in_force(record, records.base)
+    triples = as_it_stands(records, record)
     if isinstance(record, Material):
         triples += _claims(records, lineage, record.key)
     if isinstance(record, Prediction):

@@ -1,4 +1,3 @@
-import json
 import shutil
 from types import SimpleNamespace
 
@@ -7,7 +6,6 @@ import pytest
 from fastapi.testclient import TestClient
 
 from spectrail import Workspace
-from spectrail.api.cli import main
 from spectrail.api.server import create_app
 from spectrail.workflows.demo import demo
 
@@ -100,17 +98,6 @@ def campaign(story, tmp_path):
     (tmp_path / "campaign").mkdir()
     shutil.move(tmp_path / "copy", tmp_path / "campaign" / "ledger.sqlite")
     return Workspace.open(tmp_path / "campaign", user="analyst")
-
-
-@pytest.fixture
-def cli(capsys):
-    def run(*arguments, status=0):
-        code = main([*map(str, arguments), "--json"])
-        output = capsys.readouterr()
-        assert code == status, output.err
-        return json.loads(output.out)
-
-    return run
 
 
 @pytest.fixture

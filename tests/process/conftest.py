@@ -1,10 +1,7 @@
-import json
-
 import numpy as np
 import pytest
 
 from spectrail import Workspace
-from spectrail.api.cli import main
 
 AXIS = np.arange(400.0, 520.0, 2.0)
 
@@ -61,14 +58,3 @@ def client(plant):
 
     token = plant.workspace.create_token("an-analyst", role="analyst").token
     return TestClient(create_app(plant.workspace), headers={"Authorization": f"Bearer {token}"})
-
-
-@pytest.fixture
-def cli(capsys):
-    def run(*arguments, status=0):
-        code = main([*map(str, arguments), "--json"])
-        output = capsys.readouterr()
-        assert code == status, output.err
-        return json.loads(output.out)
-
-    return run

@@ -131,7 +131,7 @@ def password(user: str, *, new: bool = False) -> str:
 
 def relative(value: Any) -> Any:
     """Return this workspace's IRIs as commands take them, such as model:glucose@2."""
-    from spectrail.kg.record import label_of
+    from spectrail.kg.records.base import label_of
 
     if isinstance(value, list):
         return [relative(item) for item in value]

@@ -11,13 +11,13 @@ from spectrail.api.terminal import MAX_TABLE_ROWS, pairs, say, shown, table
 
 if TYPE_CHECKING:
     from spectrail.kg.lineage.standing import Cause
-    from spectrail.workflows.cards import CardModel, CardStage, CardSummary, Distance
-    from spectrail.workflows.charts import MonitorReport
-    from spectrail.workflows.gating import GateResult
-    from spectrail.workflows.impact import Impact
-    from spectrail.workflows.methods import Methods, Parameter
-    from spectrail.workflows.models import ModelSummary
-    from spectrail.workflows.validating import ValidationResult
+    from spectrail.workflows.audit.impact import Impact
+    from spectrail.workflows.calibration.gating import GateResult
+    from spectrail.workflows.calibration.methods import Methods, Parameter
+    from spectrail.workflows.lifecycle.validating import ValidationResult
+    from spectrail.workflows.models.storing import ModelSummary
+    from spectrail.workflows.monitoring.reporting import MonitorReport
+    from spectrail.workflows.prediction.cards import CardModel, CardStage, CardSummary, Distance
 
 _LATEST_SHOWN = 10
 _BRIEF_ROWS = 5
@@ -239,7 +239,7 @@ def print_cards(cards: Sequence[CardSummary]) -> None:
     counts = Counter("withdrawn" if card.spectrum.withdrawn else card.status for card in cards)
     say("", ", ".join(f"{count:,} {status}" for status, count in sorted(counts.items())) + ".")
     if len({card.model.iri for card in cards}) == 1:
-        from spectrail.workflows.cards import rmse_of
+        from spectrail.workflows.prediction.cards import rmse_of
 
         count, error = rmse_of(cards)
         if count > 1:

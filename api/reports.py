@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from spectrail.api.figures.charts import drift_charts
+from spectrail.api.figures.control_charts import drift_charts
 from spectrail.api.pages.listings import linked, standing_notes, table_of, trail
 from spectrail.api.pages.models import channel_plots, error_plots, headline, recipe
 from spectrail.api.pages.monitoring import rates
@@ -19,17 +19,17 @@ from spectrail.api.pages.validations import (
     span,
     validation_panels,
 )
-from spectrail.kg.derived import CalibrationSet, GateReport, Model, Software
-from spectrail.kg.governance import Protocol, Transition
+from spectrail.kg.ledger.signatures import is_signed
 from spectrail.kg.lineage.life import OUT_OF_USE, find_model, life
-from spectrail.kg.signatures import is_signed
-from spectrail.workflows.charts import monitor_report
-from spectrail.workflows.gating import gate_result
-from spectrail.workflows.history import history
-from spectrail.workflows.models import Evidence, model_summary
+from spectrail.kg.records.derived import CalibrationSet, GateReport, Model, Software
+from spectrail.kg.records.governance import Protocol, Transition
+from spectrail.workflows.audit.history import history
+from spectrail.workflows.calibration.gating import gate_result
+from spectrail.workflows.lifecycle.validating import validation_result
+from spectrail.workflows.models.storing import Evidence, model_summary
+from spectrail.workflows.monitoring.reporting import monitor_report
 from spectrail.workflows.outputs import new_file
 from spectrail.workflows.session import PathLike, Session
-from spectrail.workflows.validating import validation_result
 from spectrail.workflows.views.calibration import before_transfers
 
 _UNVALIDATED = (

@@ -11,14 +11,14 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from spectrail.api import operations
 from spectrail.api.encoding import problem, problem_of
-from spectrail.api.guard import Guard
+from spectrail.api.http import observing as operations
+from spectrail.api.http.guard import Guard
+from spectrail.api.http.responses import PROBLEMS, problem_response, wants_page
 from spectrail.api.pages.frame import by_script, page
 from spectrail.api.pages.panels import Notes
 from spectrail.api.pages.signing_in import invite
 from spectrail.api.pages.site import add_pages
-from spectrail.api.responses import PROBLEMS, problem_response, wants_page
 from spectrail.api.routes import (
     access,
     analysis,
@@ -33,7 +33,7 @@ from spectrail.api.routes import (
     sparql,
 )
 from spectrail.errors import InputError, SpectrailError
-from spectrail.workflows.querying import QUERY_SECONDS
+from spectrail.workflows.queries.querying import QUERY_SECONDS
 from spectrail.workflows.workspace import Workspace
 
 # Further queries wait their turn, so that predictions keep their threads and a core.

@@ -9,7 +9,7 @@ import time
 
 from scipy.stats import qmc
 
-from spectrail.chemometrics.design import uniform_design
+from spectrail.chemometrics.process.design import uniform_design
 
 SEARCHES = 20
 

@@ -7,12 +7,12 @@ import pyshacl
 import rdflib
 from simulated import seconds, workspace_with_set
 
-from spectrail.kg.derived import CalibrationSet
 from spectrail.kg.gate.shapes import built_in, class_hierarchy
-from spectrail.kg.groups import Groups
-from spectrail.kg.rdf import ntriples
-from spectrail.kg.rows import SetGraph
-from spectrail.kg.terms import PREFIXES
+from spectrail.kg.lineage.groups import Groups
+from spectrail.kg.lineage.set_rows import SetGraph
+from spectrail.kg.rdf.mapping import ntriples
+from spectrail.kg.records.derived import CalibrationSet
+from spectrail.kg.vocabulary.terms import PREFIXES
 
 RDFLIB_QUERIES = (
     "SELECT ?s ?b { ?s st:sample/prov:wasDerivedFrom* ?b . ?b a st:Batch }",

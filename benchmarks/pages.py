@@ -18,7 +18,7 @@ from fastapi.testclient import TestClient
 
 from spectrail import Workspace
 from spectrail.api.server import create_app
-from spectrail.kg.derived import Prediction
+from spectrail.kg.records.derived import Prediction
 
 AXIS = np.arange(400.0, 1000.0, 2)
 FEW = 1000

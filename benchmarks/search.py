@@ -19,11 +19,11 @@ from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from spectrail.chemometrics import Settings, calibrate, figures_of_merit
+from spectrail.chemometrics.calibration.search import candidate_recipes, search
+from spectrail.chemometrics.calibration.study import Study
+from spectrail.chemometrics.calibration.tuning import Nest
 from spectrail.chemometrics.folds import inner_folds
 from spectrail.chemometrics.models import PLS
-from spectrail.chemometrics.search import candidate_recipes, search
-from spectrail.chemometrics.study import Study
-from spectrail.chemometrics.tuning import Nest
 
 read = runpy.run_path(str(Path(__file__).with_name("coverage.py")))["read"]
 RECIPES, COMPONENTS = 100, 15

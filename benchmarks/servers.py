@@ -20,8 +20,8 @@ import psutil
 from spectrail import Workspace
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from tests.backends.laboratory import Probes, simulated, stock  # noqa: E402
-from tests.backends.services import CREDENTIALS, Api, PostgreSQL, wait_until  # noqa: E402
+from tests.kg.backends.laboratory import Probes, simulated, stock  # noqa: E402
+from tests.kg.backends.services import CREDENTIALS, Api, PostgreSQL, wait_until  # noqa: E402
 
 CHANNELS, PROBES = 1000, 8
 

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from spectrail import Workspace
-from spectrail.workflows.cards import rmse_of
+from spectrail.workflows.prediction.cards import rmse_of
 
 TEST = [f"corn_{number:02}" for number in range(1, 81, 4)]
 

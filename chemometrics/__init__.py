@@ -1,19 +1,19 @@
 """Arrays in, arrays out: preprocessing, models, validation and diagnostics."""
 
 from spectrail.chemometrics.arrays import is_flat
-from spectrail.chemometrics.calibration import Calibration, calibrate
-from spectrail.chemometrics.exploration import Exploration, explore
-from spectrail.chemometrics.figures import Figures, figures_of_merit
+from spectrail.chemometrics.calibration.calibrating import Calibration, calibrate
+from spectrail.chemometrics.calibration.schemes import kennard_stone
+from spectrail.chemometrics.calibration.study import SCHEMES, Settings
+from spectrail.chemometrics.diagnostics.exploration import Exploration, explore
+from spectrail.chemometrics.diagnostics.limits import hotelling_limit
 from spectrail.chemometrics.folds import GroupFolds
-from spectrail.chemometrics.limits import hotelling_limit
-from spectrail.chemometrics.locked import Estimates, LockedModel
+from spectrail.chemometrics.locking.locked import Estimates, LockedModel
 from spectrail.chemometrics.models import Model
-from spectrail.chemometrics.pls import cross_validate_pls
-from spectrail.chemometrics.quality import Rule, screen
-from spectrail.chemometrics.schemes import kennard_stone
+from spectrail.chemometrics.models.batched_pls import cross_validate_pls
 from spectrail.chemometrics.steps import Step
-from spectrail.chemometrics.study import SCHEMES, Settings
-from spectrail.chemometrics.validation import (
+from spectrail.chemometrics.steps.quality_rules import Rule, screen
+from spectrail.chemometrics.validation.accuracy import Accuracy, figures_of_merit
+from spectrail.chemometrics.validation.resampling import (
     Bootstrap,
     Comparison,
     Contender,
@@ -33,7 +33,7 @@ __all__ = [
     "Contender",
     "Estimates",
     "Exploration",
-    "Figures",
+    "Accuracy",
     "GroupFolds",
     "InternalExternal",
     "LockedModel",

@@ -1,19 +1,19 @@
 """Which servers a workspace uses. The folder keeps their addresses, and never a credential."""
 
-import importlib
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from types import ModuleType
 from typing import Self
 from urllib.parse import unquote
 
 import msgspec
 
 from spectrail.errors import InputError, StorageError
-from spectrail.kg.index import Index
-from spectrail.kg.ledger import Ledger
-from spectrail.kg.records import Records
+from spectrail.kg.index.embedded import Index
+from spectrail.kg.ledger.chain import Ledger
+from spectrail.kg.ledger.reader import Records
 
 LEDGER_FILE = "ledger.sqlite"
 SERVERS_FILE = "servers.json"
@@ -58,21 +58,24 @@ class Servers(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     def open_ledger(self, folder: Path) -> Ledger:
         if self.ledger is None:
             return Ledger(folder / LEDGER_FILE)
-        return Ledger(_optional("postgres", "postgresql").Postgres(self.ledger))
+        with _needing("postgresql"):
+            from spectrail.kg.ledger.postgres import Postgres
+        return Ledger(Postgres(self.ledger))
 
     def open_index(self, folder: Path, records: Records) -> Index:
         if self.sparql is None:
             return Index(folder / "index")
-        endpoint = _optional("endpoint", "sparql").Endpoint(self.sparql, self.sparql_update)
-        index: Index = _optional("server_index", "sparql").ServerIndex(
-            folder / "index", endpoint, records
-        )
-        return index
+        with _needing("sparql"):
+            from spectrail.kg.index.on_server import ServerIndex
+            from spectrail.kg.index.sparql_client import SparqlClient
+        return ServerIndex(folder / "index", SparqlClient(self.sparql, self.sparql_update), records)
 
     def reach_index(self) -> None:
         """Fail now if the SPARQL server, where there is one, does not answer."""
         if self.sparql:
-            endpoint = _optional("endpoint", "sparql").Endpoint(self.sparql, self.sparql_update)
+            with _needing("sparql"):
+                from spectrail.kg.index.sparql_client import SparqlClient
+            endpoint = SparqlClient(self.sparql, self.sparql_update)
             endpoint.select("SELECT (1 AS ?one) {}", seconds=10)
             endpoint.update("CLEAR SILENT GRAPH <https://w3id.org/spectrail/nothing>")
 
@@ -90,9 +93,10 @@ def _check(url: str | None, what: str, form: str, example: str, remedy: str) -> 
         raise InputError(f"The {what}'s address is not a URL like {example}.")
 
 
-def _optional(module: str, extra: str) -> ModuleType:
+@contextmanager
+def _needing(extra: str) -> Iterator[None]:
     try:
-        return importlib.import_module(f"spectrail.kg.{module}")
+        yield
     except ImportError as error:
         raise InputError(
             f"This workspace needs {error.name}. Install Spectrail with its `{extra}` extra."

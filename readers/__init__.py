@@ -1,7 +1,7 @@
 """Files in, typed rows out."""
 
 from spectrail.readers.arrays import spectra_from_arrays
-from spectrail.readers.containers import Source
+from spectrail.readers.containers.opening import Source
 from spectrail.readers.files import read_lineage, read_references, read_spectra
 from spectrail.readers.rows import (
     LineageRow,

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from spectrail.errors import InputError
-from spectrail.readers.cells import is_number, readings, text_of
+from spectrail.readers.containers.cells import is_number, readings, text_of
 from spectrail.readers.limits import check_size
 from spectrail.readers.rows import DEFAULTS, Reading, ReadOptions, SpectrumRow, Technique
-from spectrail.readers.settling import settled
+from spectrail.readers.spectrum_checks import settled
 from spectrail.readers.times import parse_time
 
 Labels = str | int | Iterable[str | int | None] | None

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrail.errors import InputError
-from spectrail.readers.cells import Cell, Notation, quoted, readings, text_of
-from spectrail.readers.headers import key_of
+from spectrail.readers.containers.cells import Cell, Notation, quoted, readings, text_of
+from spectrail.readers.tables.headers import key_of
 
 _UNITS = {
     "cm-1": r"cm ?\^?[({]?-1[)}]?|cm[_.]?1|1 ?/ ?cm|/cm|per[ _-]?cm|rcm|(reciprocal|inverse)[ _]cm",

@@ -6,13 +6,10 @@ from pathlib import Path
 from typing import cast
 
 from spectrail.errors import InputError, LimitError
-from spectrail.readers.containers import Source, grids_of, load
-from spectrail.readers.grid import Grid
+from spectrail.readers.containers.grid import CellGrid
+from spectrail.readers.containers.opening import Source, grids_of, load
+from spectrail.readers.file_names import name_for_pattern, named_after_file, per_batch
 from spectrail.readers.instruments import read_instrument
-from spectrail.readers.layouts import spectra_in
-from spectrail.readers.lineage import lineage_in
-from spectrail.readers.naming import name_for_pattern, named_after_file, per_batch
-from spectrail.readers.references import references_in
 from spectrail.readers.rows import (
     DEFAULTS,
     LineageRow,
@@ -22,10 +19,13 @@ from spectrail.readers.rows import (
     Row,
     SpectrumRow,
 )
-from spectrail.readers.settling import settled
-from spectrail.readers.table import OtherTableError
+from spectrail.readers.spectrum_checks import settled
+from spectrail.readers.tables.column_table import OtherTableError
+from spectrail.readers.tables.layouts import spectra_in
+from spectrail.readers.tables.lineage import lineage_in
+from spectrail.readers.tables.references import references_in
 
-GridReader = Callable[[Grid, ReadOptions, list[str]], list[Row]]
+GridReader = Callable[[CellGrid, ReadOptions, list[str]], list[Row]]
 
 
 def read_spectra(source: Source, options: ReadOptions = DEFAULTS) -> Reading[SpectrumRow]:
@@ -62,7 +62,7 @@ def read_table(source: Source, reader: GridReader[Row], options: ReadOptions) ->
 
 
 def _read_one(
-    grids: list[Grid], reader: GridReader[Row], options: ReadOptions
+    grids: list[CellGrid], reader: GridReader[Row], options: ReadOptions
 ) -> tuple[list[Row], list[str]]:
     """Read the one sheet that holds this kind of table."""
     outcomes: dict[str, tuple[list[Row], list[str]] | InputError] = {}

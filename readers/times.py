@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from spectrail.errors import InputError
-from spectrail.readers.cells import is_number, quoted
+from spectrail.readers.containers.cells import is_number, quoted
 from spectrail.readers.rows import ReadOptions
 
 _NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?![\d:])")

@@ -1,11 +1,18 @@
 import json
 import os
+import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
+from fastapi.testclient import TestClient
 from hypothesis import settings
 
+from spectrail import Workspace
 from spectrail.api.cli import main
+from spectrail.api.server import create_app
+from spectrail.workflows.demo.story import demo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -48,3 +55,107 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"A skip is a failure in CI: {report.longrepr}"
     return report
+
+
+AXIS = np.linspace(400.0, 518.0, 60)
+
+
+def scan(value, rng):
+    """A simulated spectrum whose one band follows `value`."""
+    bands = value * np.exp(-(((AXIS - 440) / 8) ** 2)) + 8 * np.exp(-(((AXIS - 490) / 10) ** 2))
+    return bands + 0.01 * AXIS + rng.normal(0, 0.02, len(AXIS))
+
+
+@pytest.fixture
+def toy():
+    return SimpleNamespace(
+        axis=AXIS, scan=lambda value, seed=0: scan(value, np.random.default_rng(seed))
+    )
+
+
+@pytest.fixture
+def table(write):
+    """Write simulated spectra, one for each dictionary of leading columns."""
+
+    def table(rows, name="spectra.csv", seed=0):
+        rng, lines = np.random.default_rng(seed), []
+        for row in rows:
+            row = dict(row)
+            values = row.pop("values", None)
+            level = row.pop("level", row.get("glucose [g/L]"))
+            values = (
+                scan(level if isinstance(level, float | int) else 3, rng)
+                if values is None
+                else values
+            )
+            lines.append([*row.values(), *values])
+        return write(name, "\n".join(",".join(map(str, line)) for line in [[*row, *AXIS], *lines]))
+
+    return table
+
+
+@pytest.fixture
+def lab(tmp_path):
+    return Workspace.init(tmp_path / "lab", user="analyst")
+
+
+@pytest.fixture
+def stocked(lab, table):
+    """Six batches of five samples; the set `cal` holds four of them and `test` the rest."""
+    rows = [
+        {
+            "id": f"B{b}-{n}",
+            "batch": f"B{b}",
+            "instrument": "probe",
+            "use": "cal" if b <= 4 else "test",
+            "glucose [g/L]": round(1 + n + b / 10, 2),
+        }
+        for b in range(1, 7)
+        for n in range(5)
+    ]
+    lab.import_spectra(table(rows, "stock.csv"), technique="raman")
+    for name in ("cal", "test"):
+        lab.create_set(name, analyte="glucose", where={"use": name})
+    return lab
+
+
+@pytest.fixture
+def trained(stocked):
+    stocked.train("glucose", set="cal", preprocess="none", components=1)
+    return stocked
+
+
+@pytest.fixture(scope="session")
+def story(tmp_path_factory):
+    return demo(tmp_path_factory.mktemp("demo") / "campaign")
+
+
+@pytest.fixture
+def campaign(story, tmp_path):
+    """A private copy of the demo's workspace."""
+    Workspace.open(story.directory).backup(tmp_path / "copy")
+    (tmp_path / "campaign").mkdir()
+    shutil.move(tmp_path / "copy", tmp_path / "campaign" / "ledger.sqlite")
+    return Workspace.open(tmp_path / "campaign", user="analyst")
+
+
+@pytest.fixture
+def client_for():
+    def client_for(workspace, role="analyst", **settings):
+        token = role and workspace.create_token(f"a-{role}", role=role).token
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        return TestClient(create_app(workspace, **settings), headers=headers)
+
+    return client_for
+
+
+@pytest.fixture
+def column():
+    """Return the first variable of a query's answer."""
+
+    def column(workspace, query, about=None, name=None):
+        answer = workspace.query(query, about)
+        name = name or answer["head"]["vars"][0]
+        return [row[name]["value"] for row in answer["results"]["bindings"]]
+
+    return column

@@ -1,4 +1,4 @@
-"""`flows.training.train` names a workflow, and imports its module on first use.
+"""`flows.calibration.training.train` names a workflow, and imports its module on first use.
 
 A command then loads the one workflow that it runs. Type checkers see the modules themselves.
 """
@@ -33,23 +33,30 @@ class _Later:
 
 if TYPE_CHECKING:
     import spectrail.workflows as flows
+    import spectrail.workflows.access.tokens
+    import spectrail.workflows.access.users
+    import spectrail.workflows.admin.backups
+    import spectrail.workflows.admin.migrating
     import spectrail.workflows.analysis.assessing
     import spectrail.workflows.analysis.comparing
     import spectrail.workflows.analysis.explaining
     import spectrail.workflows.analysis.exploring
-    import spectrail.workflows.analytes
-    import spectrail.workflows.approvals
-    import spectrail.workflows.backups
-    import spectrail.workflows.cards
-    import spectrail.workflows.charts
-    import spectrail.workflows.corrections
-    import spectrail.workflows.crates
-    import spectrail.workflows.exporting
-    import spectrail.workflows.gating
-    import spectrail.workflows.history
-    import spectrail.workflows.impact
-    import spectrail.workflows.import_lineage
-    import spectrail.workflows.importing
+    import spectrail.workflows.audit.crates
+    import spectrail.workflows.audit.exporting
+    import spectrail.workflows.audit.history
+    import spectrail.workflows.audit.impact
+    import spectrail.workflows.audit.replaying
+    import spectrail.workflows.audit.showing
+    import spectrail.workflows.audit.verifying
+    import spectrail.workflows.calibration.gating
+    import spectrail.workflows.calibration.methods
+    import spectrail.workflows.calibration.sets
+    import spectrail.workflows.calibration.training
+    import spectrail.workflows.calibration.transferring
+    import spectrail.workflows.data.analytes
+    import spectrail.workflows.data.corrections
+    import spectrail.workflows.data.importing
+    import spectrail.workflows.data.importing_lineage
     import spectrail.workflows.laboratory.amounts
     import spectrail.workflows.laboratory.comparing
     import spectrail.workflows.laboratory.curves
@@ -59,28 +66,21 @@ if TYPE_CHECKING:
     import spectrail.workflows.laboratory.quantifying
     import spectrail.workflows.laboratory.reintegrating
     import spectrail.workflows.laboratory.stability
+    import spectrail.workflows.lifecycle.approvals
+    import spectrail.workflows.lifecycle.protocols
+    import spectrail.workflows.lifecycle.release
+    import spectrail.workflows.lifecycle.validating
     import spectrail.workflows.live.following
     import spectrail.workflows.live.watching
-    import spectrail.workflows.methods
-    import spectrail.workflows.migrating
-    import spectrail.workflows.monitoring
-    import spectrail.workflows.predicting
+    import spectrail.workflows.monitoring.alarms
+    import spectrail.workflows.monitoring.reporting
+    import spectrail.workflows.prediction.cards
+    import spectrail.workflows.prediction.predicting
     import spectrail.workflows.process.batch_checks
     import spectrail.workflows.process.batch_models
     import spectrail.workflows.process.designs
-    import spectrail.workflows.process.endpoints
+    import spectrail.workflows.process.end_points
     import spectrail.workflows.process.simulating
-    import spectrail.workflows.protocols
-    import spectrail.workflows.querying
-    import spectrail.workflows.release
-    import spectrail.workflows.replaying
-    import spectrail.workflows.sets
-    import spectrail.workflows.showing
-    import spectrail.workflows.tokens
-    import spectrail.workflows.training
-    import spectrail.workflows.transferring
-    import spectrail.workflows.users
-    import spectrail.workflows.validating
-    import spectrail.workflows.verifying
+    import spectrail.workflows.queries.querying
 else:
     flows = _Later("spectrail.workflows")

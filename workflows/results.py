@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 
 from spectrail.kg.lineage import Standing
 from spectrail.kg.lineage.standing import Cause, Status
-from spectrail.kg.record import Record
+from spectrail.kg.records.base import Record
 
 T = TypeVar("T")
 
@@ -44,7 +44,7 @@ class Displayed:
         return str(importlib.import_module("spectrail.api.notebook").as_html(self))
 
 
-class Table(list[T]):
+class Results(list[T]):
     """A list of results."""
 
     def to_frame(self) -> Any:

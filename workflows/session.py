@@ -15,12 +15,12 @@ from pyoxigraph import NamedNode
 
 from spectrail.chemometrics import LockedModel
 from spectrail.errors import ConflictError, InputError, NotFoundError, StorageError
-from spectrail.kg.facts import Origin
-from spectrail.kg.ledger import END, Ledger
-from spectrail.kg.records import FORMAT_VERSION, Records
+from spectrail.kg.ledger.chain import END, Ledger
+from spectrail.kg.ledger.reader import FORMAT_VERSION, Records
+from spectrail.kg.ledger.writer import Writer, writing
+from spectrail.kg.records.facts import Origin
 from spectrail.kg.servers import LEDGER_FILE as LEDGER_FILE
 from spectrail.kg.servers import SERVERS_FILE, Servers
-from spectrail.kg.writer import Writer, writing
 from spectrail.readers import ReadOptions, parse_time
 
 Progress = Callable[[str, int, int], None]  # what is under way, steps done, steps in all

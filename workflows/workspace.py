@@ -18,53 +18,53 @@ class Workspace(Session):
     >>> card = workspace.predict("glucose", values, axis=axis, axis_unit="cm-1")
     """
 
-    inspect = staticmethod(flows.importing.inspect)
-    import_spectra = flows.importing.import_spectra
-    import_references = flows.importing.import_references
-    import_rdf = flows.import_lineage.import_rdf
-    import_lineage = flows.import_lineage.import_lineage
-    declare_analyte = flows.analytes.declare_analyte
-    create_set = flows.sets.create_set
-    add_shapes = flows.gating.add_shapes
-    gate = flows.gating.gate
-    methods = staticmethod(flows.methods.methods)
-    train = flows.training.train
-    transfer = flows.transferring.transfer
-    predict = flows.predicting.predict
-    card = flows.cards.card
-    show = flows.showing.show
-    list = flows.showing.list_records
-    query = flows.querying.query
-    check_ontology = flows.querying.check_ontology
-    create_token = flows.tokens.create_token
-    list_tokens = flows.tokens.list_tokens
-    revoke_token = flows.tokens.revoke_token
-    create_protocol = flows.protocols.create_protocol
-    validate = flows.validating.validate
-    approve = flows.approvals.approve
-    suspend = flows.approvals.suspend
-    retire = flows.approvals.retire
-    monitor = flows.charts.monitor
-    record_event = flows.charts.record_event
-    set_triggers = flows.monitoring.set_triggers
-    correct = flows.corrections.correct
-    withdraw = flows.corrections.withdraw
-    audit_trail = flows.history.audit_trail
-    history = flows.history.history
-    impact = flows.impact.impact
-    create_specification = flows.release.create_specification
-    release = flows.release.release
-    replay = flows.replaying.replay
-    replay_all = flows.replaying.replay_all
-    export = flows.exporting.export
-    backup = flows.backups.backup
-    add_user = flows.users.add_user
-    change_user = flows.users.change_user
-    remove_user = flows.users.remove_user
-    list_users = flows.users.list_users
-    sign_in = flows.users.sign_in
-    migrate = flows.migrating.migrate
-    verify = flows.verifying.verify
+    inspect = staticmethod(flows.data.importing.inspect)
+    import_spectra = flows.data.importing.import_spectra
+    import_references = flows.data.importing.import_references
+    import_rdf = flows.data.importing_lineage.import_rdf
+    import_lineage = flows.data.importing_lineage.import_lineage
+    declare_analyte = flows.data.analytes.declare_analyte
+    create_set = flows.calibration.sets.create_set
+    add_shapes = flows.calibration.gating.add_shapes
+    gate = flows.calibration.gating.gate
+    methods = staticmethod(flows.calibration.methods.methods)
+    train = flows.calibration.training.train
+    transfer = flows.calibration.transferring.transfer
+    predict = flows.prediction.predicting.predict
+    card = flows.prediction.cards.card
+    show = flows.audit.showing.show
+    list = flows.audit.showing.list_records
+    query = flows.queries.querying.query
+    check_ontology = flows.queries.querying.check_ontology
+    create_token = flows.access.tokens.create_token
+    list_tokens = flows.access.tokens.list_tokens
+    revoke_token = flows.access.tokens.revoke_token
+    create_protocol = flows.lifecycle.protocols.create_protocol
+    validate = flows.lifecycle.validating.validate
+    approve = flows.lifecycle.approvals.approve
+    suspend = flows.lifecycle.approvals.suspend
+    retire = flows.lifecycle.approvals.retire
+    monitor = flows.monitoring.reporting.monitor
+    record_event = flows.monitoring.reporting.record_event
+    set_triggers = flows.monitoring.alarms.set_triggers
+    correct = flows.data.corrections.correct
+    withdraw = flows.data.corrections.withdraw
+    audit_trail = flows.audit.history.audit_trail
+    history = flows.audit.history.history
+    impact = flows.audit.impact.impact
+    create_specification = flows.lifecycle.release.create_specification
+    release = flows.lifecycle.release.release
+    replay = flows.audit.replaying.replay
+    replay_all = flows.audit.replaying.replay_all
+    export = flows.audit.exporting.export
+    backup = flows.admin.backups.backup
+    add_user = flows.access.users.add_user
+    change_user = flows.access.users.change_user
+    remove_user = flows.access.users.remove_user
+    list_users = flows.access.users.list_users
+    sign_in = flows.access.users.sign_in
+    migrate = flows.admin.migrating.migrate
+    verify = flows.audit.verifying.verify
 
     explore = flows.analysis.exploring.explore
     compare = flows.analysis.comparing.compare
@@ -80,9 +80,9 @@ class Workspace(Session):
     save_design = flows.process.designs.save_design
     train_batch_model = flows.process.batch_models.train_batch_model
     check_batch = flows.process.batch_checks.check_batch
-    target_end_point = flows.process.endpoints.target_end_point
-    blend_end_point = flows.process.endpoints.blend_end_point
-    uniformity_end_point = flows.process.endpoints.uniformity_end_point
+    target_end_point = flows.process.end_points.target_end_point
+    blend_end_point = flows.process.end_points.blend_end_point
+    uniformity_end_point = flows.process.end_points.uniformity_end_point
 
     create_integration_method = flows.laboratory.methods.create_integration_method
     integrate = flows.laboratory.integrating.integrate
@@ -104,18 +104,18 @@ class Workspace(Session):
     @classmethod
     def restore(cls, backup: PathLike, directory: PathLike) -> Self:
         """Make a workspace from a backup, which must pass `verify`."""
-        flows.backups.restore(backup, directory)
+        flows.admin.backups.restore(backup, directory)
         return cls.open(directory)
 
     @staticmethod
-    def verify_crate(file: PathLike) -> flows.verifying.Verification:
+    def verify_crate(file: PathLike) -> flows.audit.verifying.Verification:
         """Verify an exported crate. It needs no workspace."""
-        with flows.crates.open_crate(file) as (session, _):
+        with flows.audit.crates.open_crate(file) as (session, _):
             # A crate is part of a chain, and has no head.
-            return replace(flows.verifying.verify(session), head="")
+            return replace(flows.audit.verifying.verify(session), head="")
 
     @staticmethod
-    def replay_crate(file: PathLike, id: str | None = None) -> flows.replaying.Replay:
+    def replay_crate(file: PathLike, id: str | None = None) -> flows.audit.replaying.Replay:
         """Replay a record of an exported crate, by default the one that was exported."""
-        with flows.crates.open_crate(file) as (session, subject):
-            return flows.replaying.replay(session, id or subject)
+        with flows.audit.crates.open_crate(file) as (session, subject):
+            return flows.audit.replaying.replay(session, id or subject)

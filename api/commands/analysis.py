@@ -14,7 +14,7 @@ from spectrail.api.commands.records import PRINTERS
 from spectrail.api.terminal import pairs, say, shown, table
 
 if TYPE_CHECKING:
-    from spectrail.chemometrics.bands import Band
+    from spectrail.chemometrics.diagnostics.bands import Band
     from spectrail.workflows.analysis.assessing import AssessmentResult
     from spectrail.workflows.analysis.comparing import ComparisonResult
     from spectrail.workflows.analysis.explaining import ModelExplanation, PredictionExplanation

@@ -25,10 +25,10 @@ from spectrail.api.terminal import say, table
 from spectrail.errors import InputError, IntegrityError
 
 if TYPE_CHECKING:
-    from spectrail.workflows.consequences import Change
-    from spectrail.workflows.history import Step
-    from spectrail.workflows.replaying import Replay, Replays
-    from spectrail.workflows.verifying import Verification
+    from spectrail.workflows.audit.history import TrailEntry
+    from spectrail.workflows.audit.replaying import Replay, Replays
+    from spectrail.workflows.audit.verifying import Verification
+    from spectrail.workflows.monitoring.consequences import Change
 
 
 def _print_change(change: Change) -> None:
@@ -65,7 +65,7 @@ def withdraw(id: str, **choice: Any) -> Change:
     return workspace().withdraw(id, **choice)
 
 
-def _print_steps(steps: list[Step]) -> None:
+def _print_steps(steps: list[TrailEntry]) -> None:
     table(
         ("entry", "when", "who", "record", "action", "detail", "reason"),
         [(s.entry, s.at, s.by, s.record, s.action, s.detail, s.reason) for s in steps],
@@ -77,7 +77,7 @@ def _print_steps(steps: list[Step]) -> None:
 @click.option("--limit", type=click.IntRange(1), default=50, help="With no ID, how many entries.")
 @as_of_option
 @prints(_print_steps)
-def history(id: str | None, limit: int) -> list[Step]:
+def history(id: str | None, limit: int) -> list[TrailEntry]:
     """Show a record's trail or, with no ID, the workspace's latest entries."""
     if id:
         refuse_given("on one record's trail, which is shown whole. Leave it out.", "limit")
@@ -113,7 +113,7 @@ def print_verification(result: Verification) -> None:
 @prints(print_verification, passed=lambda result: result.ok)
 def verify(crate: Path | None, head: str | None) -> Verification:
     """Check that nothing in the workspace, or in an exported crate, was changed or removed."""
-    from spectrail.workflows.verifying import failed_verification
+    from spectrail.workflows.audit.verifying import failed_verification
     from spectrail.workflows.workspace import Workspace
 
     if crate and head:
@@ -137,7 +137,7 @@ def _print_replay(result: Replay, *, differences_only: bool = False) -> None:
 
 
 def _print_replayed(result: Replay | Replays) -> None:
-    from spectrail.workflows.replaying import Replay
+    from spectrail.workflows.audit.replaying import Replay
 
     if isinstance(result, Replay):
         return _print_replay(result)
@@ -202,7 +202,7 @@ def backup(file: Path) -> object:
 @prints(print_verification)
 def restore(file: Path, directory: Path | None) -> Verification:
     """Verify a backup, and make a workspace from it."""
-    from spectrail.workflows.backups import restore
+    from spectrail.workflows.admin.backups import restore
 
     return restore(file, directory or workspace_folder())
 

@@ -12,8 +12,8 @@ from spectrail.api.command import FILE, assignments, options, prints, workspace
 from spectrail.api.terminal import pairs, say, shown, table
 
 if TYPE_CHECKING:
-    from spectrail.workflows.analytes import DeclaredAnalyte
-    from spectrail.workflows.importing import Imported, Inspection
+    from spectrail.workflows.data.analytes import DeclaredAnalyte
+    from spectrail.workflows.data.importing import Imported, Inspection
 
 table_options: Callable[[Any], Any] = options(
     click.option(
@@ -113,7 +113,7 @@ def _print_inspection(result: Inspection) -> None:
 @prints(_print_inspection)
 def inspect(files: tuple[Path, ...], **read: Any) -> Inspection:
     """Show what an import would read, and store nothing."""
-    from spectrail.workflows.importing import inspect
+    from spectrail.workflows.data.importing import inspect
 
     return inspect(files, **read)
 

@@ -15,8 +15,8 @@ from spectrail.api.printing import print_card, print_gate, print_impact, print_m
 from spectrail.api.terminal import complain, say, shown
 
 if TYPE_CHECKING:
-    from spectrail.workflows.demo import Demo
-    from spectrail.workflows.validating import ValidationResult
+    from spectrail.workflows.demo.story import Demo
+    from spectrail.workflows.lifecycle.validating import ValidationResult
 
 
 def _heading(text: str) -> None:
@@ -86,7 +86,7 @@ def _print_demo(story: Demo) -> None:
 @prints(_print_demo)
 def demo(directory: Path | None, serve: bool, port: int) -> Demo:
     """Run a model's whole life on simulated data, in a new workspace."""
-    from spectrail.workflows.demo import ANALYST, demo
+    from spectrail.workflows.demo.story import ANALYST, demo
     from spectrail.workflows.workspace import Workspace
 
     if not serve:

@@ -21,8 +21,8 @@ from spectrail.api.printing import print_monitor, print_validation
 from spectrail.api.terminal import say, shown
 
 if TYPE_CHECKING:
-    from spectrail.workflows.approvals import Move
-    from spectrail.workflows.release import Release
+    from spectrail.workflows.lifecycle.approvals import Move
+    from spectrail.workflows.lifecycle.release import Release
 
 _model: Callable[[Any], Any] = click.argument("model", metavar="MODEL[@VERSION]")
 

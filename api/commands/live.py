@@ -28,9 +28,9 @@ from spectrail.api.terminal import complain, plain, say, shown, table
 from spectrail.errors import InputError
 
 if TYPE_CHECKING:
-    from spectrail.workflows.cards import CardSummary
     from spectrail.workflows.live.following import SetAsideFile
     from spectrail.workflows.live.watching import Waiting, Watched
+    from spectrail.workflows.prediction.cards import CardSummary
     from spectrail.workflows.workspace import Workspace
 
 _SERVER_SETTINGS = ("host", "port", "certificate", "key")
@@ -82,7 +82,7 @@ def _publishing(
 ) -> Iterator[None]:
     if not find_spec("asyncua"):
         raise InputError("OPC UA needs an extra: pip install 'spectrail[opcua]'.")
-    from spectrail.api.opcua import publishing
+    from spectrail.api.opcua.server import publishing
     from spectrail.workflows.live.signals import Signals
 
     with publishing(opened, Signals(opened, **choice), stop=stop, **server) as endpoint:

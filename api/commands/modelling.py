@@ -15,10 +15,10 @@ from spectrail.api.printing import print_cards, print_gate, print_methods, print
 from spectrail.api.terminal import complain, say
 
 if TYPE_CHECKING:
-    from spectrail.workflows.gating import GateResult, StoredShapes
-    from spectrail.workflows.methods import Methods
-    from spectrail.workflows.models import ModelSummary
-    from spectrail.workflows.sets import SetSummary
+    from spectrail.workflows.calibration.gating import GateResult, StoredShapes
+    from spectrail.workflows.calibration.methods import Methods
+    from spectrail.workflows.calibration.sets import SetSummary
+    from spectrail.workflows.models.storing import ModelSummary
 
 exclusion_options: Callable[[Any], Any] = options(
     click.option("--exclude-rejected", is_flag=True, help="Go on without the rows that fail."),
@@ -173,7 +173,7 @@ def predict(model: str, files: tuple[Path, ...], **choice: Any) -> object:
 @prints(print_methods)
 def methods() -> Methods:
     """List the steps, quality rules and models that `train` takes, with their parameters."""
-    from spectrail.workflows.methods import methods
+    from spectrail.workflows.calibration.methods import methods
 
     return methods()
 

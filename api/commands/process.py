@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from spectrail.workflows.process.batch_checks import BatchResult
     from spectrail.workflows.process.batch_models import BatchModelSummary
     from spectrail.workflows.process.designs import Plan
-    from spectrail.workflows.process.endpoints import EndPointResult
+    from spectrail.workflows.process.end_points import EndPointResult
 
 _time: Callable[[Any], Any] = click.option(
     "--time",

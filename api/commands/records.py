@@ -33,7 +33,7 @@ from spectrail.api.rounding import as_shown
 from spectrail.api.terminal import pairs, say, table
 
 if TYPE_CHECKING:
-    from spectrail.workflows.querying import Consistency
+    from spectrail.workflows.queries.querying import Consistency
 
 # By the name of a result's class, so that none is imported before it is needed.
 PRINTERS: dict[str, Callable[[Any], None]] = {
@@ -94,7 +94,7 @@ def _print_answer(answer: Any) -> None:
         return say("yes" if answer["boolean"] else "no")
     if "results" not in answer:
         return print_json(answer)
-    from spectrail.workflows.querying import plain_rows
+    from spectrail.workflows.queries.querying import plain_rows
 
     # Nothing tells what a number means, and some, such as a shelf life, may not be rounded up.
     rows = (
@@ -151,7 +151,7 @@ def query(query: str, about: str | None, time_limit: float, csv: bool) -> object
 
     Example: spectrail query batch-predictions B07
     """
-    from spectrail.workflows.querying import answer_query, csv_of, query_text
+    from spectrail.workflows.queries.querying import answer_query, csv_of, query_text
 
     # A long query is no file name, and os.path, unlike Path, says so without raising.
     source = Path(query) if os.path.isfile(query) else query  # noqa: PTH113
@@ -172,7 +172,7 @@ def query(query: str, about: str | None, time_limit: float, csv: bool) -> object
 )
 def queries() -> object:
     """List the named queries."""
-    from spectrail.workflows.querying import queries
+    from spectrail.workflows.queries.querying import queries
 
     return list(queries().values())
 
@@ -192,7 +192,7 @@ def _print_consistency(result: Consistency) -> None:
 @prints(_print_consistency, passed=lambda result: result.consistent)
 def check() -> Consistency:
     """Run the HermiT reasoner over the ontology and the workspace. It needs Java."""
-    from spectrail.workflows.querying import consistency
+    from spectrail.workflows.queries.querying import consistency
 
     opened = workspace_if_any()
     return opened.check_ontology() if opened else consistency()

@@ -11,7 +11,7 @@ from spectrail.api.command import FILE, prints, workspace, workspace_folder
 from spectrail.api.terminal import say
 
 if TYPE_CHECKING:
-    from spectrail.workflows.migrating import Migration
+    from spectrail.workflows.admin.migrating import Migration
 
 _update_option = click.option(
     "--sparql-update", metavar="URL", help="Where that server takes updates, if elsewhere."
@@ -60,7 +60,7 @@ def migrate(**targets: Any) -> object:
 
     Example: spectrail migrate --ledger postgresql://spectrail@db.example.org/lab
     """
-    from spectrail.workflows.migrating import migrate
+    from spectrail.workflows.admin.migrating import migrate
 
     return migrate(workspace(), **targets)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from statistics import fmean
 
-from spectrail.workflows.views.graph import Graph, Node
+from spectrail.workflows.views.graph import LineageGraph, Node
 
 BOX_WIDTH, BOX_HEIGHT = 142, 42
 COLUMN, ROW = 186, 52
@@ -19,7 +19,7 @@ class Layout:
     height: float
 
 
-def lay_out(graph: Graph) -> Layout:
+def lay_out(graph: LineageGraph) -> Layout:
     parents: dict[Node, list[Node]] = {node: [] for node in graph.nodes}
     children = defaultdict(list)
     for parent, child in graph.edges:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from spectrail.api.figures.figure import BLUE, GREY, INK, ORANGE, RED, SKY, Figure
-from spectrail.workflows.models import ModelSummary
+from spectrail.workflows.models.storing import ModelSummary
 from spectrail.workflows.views.calibration import Cloud
 
 MOST_BARS = 30

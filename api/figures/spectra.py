@@ -17,7 +17,7 @@ from spectrail.api.figures.figure import (
     escaped,
 )
 from spectrail.workflows.views.calibration import Envelope
-from spectrail.workflows.views.spectra import ELLIPSE_LEVEL, Block, Components, evenly
+from spectrail.workflows.views.spectra import ELLIPSE_LEVEL, Block, PrincipalComponents, evenly
 
 MOST_LINES = 80
 POINTS_A_LINE = 700
@@ -125,7 +125,10 @@ def by_reference(block: Block, references: Sequence[float | None], title: str) -
 
 
 def scores(
-    block: Block, found: Components, references: Sequence[float | None] = (), title: str = ""
+    block: Block,
+    found: PrincipalComponents,
+    references: Sequence[float | None] = (),
+    title: str = "",
 ) -> Figure:
     """Plot the first two principal components, by group or else by reference."""
     axes = [f"PC {n} ({share:.1%} of variance)" for n, share in enumerate(found.explained, 1)]

@@ -7,25 +7,25 @@ import fastapi
 from fastapi import APIRouter, Request, Response
 
 from spectrail.api.figures import BLUE, GREY, Figure, axis_title
-from spectrail.api.guard import Analyst, Reader
+from spectrail.api.http.guard import Analyst, Reader
 from spectrail.api.pages import jobs
 from spectrail.api.pages.frame import address, page
 from spectrail.api.pages.panels import (
-    Amount,
     Badge,
+    Control,
     Facts,
-    Field,
-    Figures,
     Form,
+    Headline,
     Link,
+    Measure,
     Notes,
     Panel,
     Table,
 )
 from spectrail.api.pages.rendering import words
 from spectrail.api.routes.analysis import AssessmentRequest
-from spectrail.kg.derived import CalibrationSet, Model
-from spectrail.kg.record import make_key
+from spectrail.kg.records.base import make_key
+from spectrail.kg.records.derived import CalibrationSet, Model
 from spectrail.workflows.analysis.assessing import AssessmentResult, assessment_result
 from spectrail.workflows.analysis.comparing import ComparisonResult, comparison_result
 from spectrail.workflows.analysis.exploring import SetExploration
@@ -43,9 +43,9 @@ class Assessing(AssessmentRequest):
 
 def _comparison(result: ComparisonResult) -> Iterator[Panel]:
     unit, ranked = result.unit_symbol, result.contenders
-    yield Figures(
+    yield Headline(
         {
-            "Lowest RMSECV": Amount(ranked[0].rmsecv, unit),
+            "Lowest RMSECV": Measure(ranked[0].rmsecv, unit),
             "By": ranked[0].method,
             "Set": result.set,
             "For a new": words(result.group_by),
@@ -79,13 +79,13 @@ def _comparison(result: ComparisonResult) -> Iterator[Panel]:
 
 def _assessment(result: AssessmentResult) -> Iterator[Panel]:
     unit, resampled, test = result.unit_symbol, result.bootstrap, result.permutation
-    figures = {"Model": result.model, "RMSECV": Amount(result.rmsecv, unit)}
-    yield Figures(figures | {"For a new": words(result.group_by)})
+    figures = {"Model": result.model, "RMSECV": Measure(result.rmsecv, unit)}
+    yield Headline(figures | {"For a new": words(result.group_by)})
     if resampled:
         facts = {
-            "RMSE on left-out groups": Amount(resampled.rmse, unit),
-            "95 % of resamples from": Amount(resampled.interval[0], unit),
-            "to": Amount(resampled.interval[1], unit),
+            "RMSE on left-out groups": Measure(resampled.rmse, unit),
+            "95 % of resamples from": Measure(resampled.interval[0], unit),
+            "to": Measure(resampled.interval[1], unit),
             "Mean squared error": resampled.mse,
             "Squared bias, with the references' noise": resampled.bias_squared,
             "Variance": resampled.variance,
@@ -109,7 +109,7 @@ def _assessment(result: AssessmentResult) -> Iterator[Panel]:
 
 def _exploration(found: SetExploration) -> Iterator[Panel]:
     yield Notes("", found.notes[:1] if not found.conforms else [], "warn")
-    yield Figures(
+    yield Headline(
         {
             "Set": found.set,
             "Rows": len(found.ids),
@@ -147,9 +147,9 @@ def _exploration(found: SetExploration) -> Iterator[Panel]:
 
 def _explore_form(set: str, preprocess: str | None = None, group_by: str | None = None) -> Form:
     fields = [
-        Field("set", "", set, type="hidden"),
-        Field("preprocess", "Preprocessing", preprocess, help="If empty: as training does."),
-        Field("group_by", "Group by", group_by, hints=("batch", "sample", "instrument")),
+        Control("set", "", set, type="hidden"),
+        Control("preprocess", "Preprocessing", preprocess, help="If empty: as training does."),
+        Control("group_by", "Group by", group_by, hints=("batch", "sample", "instrument")),
     ]
     return Form("Explore", "/app/explore", fields, role="viewer", method="get", folded=True)
 
@@ -166,10 +166,10 @@ def explore(
 
 def _assess_form(workspace: Session, model: Model) -> Iterator[Panel]:
     fields = [
-        Field("model", "", model.label, type="hidden"),
-        Field("bootstrap", "Bootstrap resamples", 100, type="number"),
-        Field("permutations", "Permutations", 99, type="number"),
-        Field("source", "Hold out each", help="An ancestor or attribute, such as lot or site."),
+        Control("model", "", model.label, type="hidden"),
+        Control("bootstrap", "Bootstrap resamples", 100, type="number"),
+        Control("permutations", "Permutations", 99, type="number"),
+        Control("source", "Hold out each", help="An ancestor or attribute, such as lot or site."),
     ]
     note = "Each repeats the whole training. Leave a field empty to skip its test."
     if not (model.parent or model.focus):

@@ -7,11 +7,21 @@ import fastapi
 from fastapi import APIRouter, Request, Response
 
 from spectrail.api.encoding import to_json
-from spectrail.api.guard import Reader, Viewer
+from spectrail.api.http.guard import Reader, Viewer
 from spectrail.api.pages import jobs
 from spectrail.api.pages.frame import Position, attachment, page, path
 from spectrail.api.pages.listings import trail, verdict
-from spectrail.api.pages.panels import Badge, Code, Field, Figures, Form, Link, Notes, Panel, Table
+from spectrail.api.pages.panels import (
+    Badge,
+    Code,
+    Control,
+    Form,
+    Headline,
+    Link,
+    Notes,
+    Panel,
+    Table,
+)
 from spectrail.api.pages.rendering import name_of, words
 from spectrail.api.reports import report_html
 from spectrail.api.rounding import as_shown
@@ -48,9 +58,11 @@ def audit(
         named = f"{words(record.kind)} {record.id}"
         actions = [Link("Open the record", record.key)]
         return page(request, workspace, "History", [table], kind=named, actions=actions)
-    head = Field("head", "An earlier head (optional)", help="It shows a ledger that was cut short.")
+    head = Control(
+        "head", "An earlier head (optional)", help="It shows a ledger that was cut short."
+    )
     zone = workspace.records.origin.timezone
-    time = Field("as_of", f"Time ({zone})", type="datetime-local", required=True)
+    time = Control("as_of", f"Time ({zone})", type="datetime-local", required=True)
     only = [Link("States and signatures", "/records/transition"), Link("Files", "/records/file")]
     forms = [
         Form(
@@ -77,7 +89,7 @@ def verify(
         counts = {
             n.capitalize(): getattr(found, n) for n in ("entries", "arrays", "models", "signatures")
         }
-        yield Figures({"Result": verdict(found.ok), **counts})
+        yield Headline({"Result": verdict(found.ok), **counts})
         yield Notes("Problems", found.problems, "bad")
         yield Notes("Keep this head elsewhere, for the next check", [Code(found.head)])
 
@@ -88,7 +100,7 @@ def verify(
 def replay(request: Request, workspace: Viewer, id: Annotated[str, fastapi.Form()]) -> Response:
     def work(own: Workspace) -> Iterator[Panel]:
         found = own.replay(id)
-        yield Figures({"Result": verdict(found.matches), "Record": found.iri})
+        yield Headline({"Result": verdict(found.matches), "Record": found.iri})
         yield Notes("A rule has been mended since it was made", found.mended, "warn")
         rows = [
             (c.quantity, *(as_shown(c.quantity, value) for value in (c.stored, c.recomputed)))

@@ -18,21 +18,21 @@ from spectrail.api.figures.spectra import (
     members_of,
     summed,
 )
-from spectrail.api.guard import Analyst, Reader
+from spectrail.api.http.guard import Analyst, Reader
+from spectrail.api.http.responses import saved, saved_text
 from spectrail.api.pages import jobs
 from spectrail.api.pages.frame import address, page, path, see
 from spectrail.api.pages.listings import listing
-from spectrail.api.pages.panels import Badge, Facts, Field, Form, Link, Notes, Panel, Part
+from spectrail.api.pages.panels import Badge, Control, Facts, Form, Link, Notes, Panel, Part
 from spectrail.api.pages.rendering import number, words
 from spectrail.api.pages.training import lines, set_options
-from spectrail.api.responses import saved, saved_text
 from spectrail.errors import ConflictError, InputError
-from spectrail.kg.derived import Model, Prediction
-from spectrail.kg.facts import Instrument, Spectrum
-from spectrail.kg.governance import Alarm, Trigger
-from spectrail.kg.record import make_key
+from spectrail.kg.records.base import make_key
+from spectrail.kg.records.derived import Model, Prediction
+from spectrail.kg.records.facts import Instrument, Spectrum
+from spectrail.kg.records.governance import Alarm, Trigger
 from spectrail.workflows.analysis.explaining import PredictionExplanation, explain
-from spectrail.workflows.cards import Card, Cards, CardSummary
+from spectrail.workflows.prediction.cards import Card, Cards, CardSummary
 from spectrail.workflows.session import Session
 from spectrail.workflows.views.calibration import Cloud, Envelope, calibration_cloud
 from spectrail.workflows.workspace import Workspace
@@ -197,9 +197,9 @@ def predictions(request: Request, workspace: Reader) -> Response:
 
 
 def predict_forms(workspace: Session, model: Model) -> Iterator[Form]:
-    which = Field("model", "", model.label, type="hidden")
-    files = Field("files", "Spectra", type="file", multiple=True, required=True)
-    labels = [Field(n, f"{n.capitalize()}, where none is named") for n in ("batch", "instrument")]
+    which = Control("model", "", model.label, type="hidden")
+    files = Control("files", "Spectra", type="file", multiple=True, required=True)
+    labels = [Control(n, f"{n.capitalize()}, where none is named") for n in ("batch", "instrument")]
     yield Form(
         "Predict files",
         "/app/predictions/files",
@@ -208,8 +208,10 @@ def predict_forms(workspace: Session, model: Model) -> Iterator[Form]:
         folded=True,
     )
     stored = [
-        Field("set", "A set", options={"": "none"} | set_options(workspace)),
-        Field("where", "Or the spectra where", type="textarea", help="One a line, as in batch=B7."),
+        Control("set", "A set", options={"": "none"} | set_options(workspace)),
+        Control(
+            "where", "Or the spectra where", type="textarea", help="One a line, as in batch=B7."
+        ),
     ]
     yield Form(
         "Predict stored spectra",

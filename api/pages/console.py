@@ -5,13 +5,13 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
 
-from spectrail.api.guard import Reader
+from spectrail.api.http.guard import Reader
 from spectrail.api.pages.frame import attachment, page, path
 from spectrail.api.pages.panels import Code, Link, Notes, Panel, Part, Table
 from spectrail.api.routes.sparql import in_turn
 from spectrail.errors import InputError
-from spectrail.kg.terms import PREFIXES
-from spectrail.workflows.querying import RESULTS_JSON, Answer, csv_of, plain_rows, queries
+from spectrail.kg.vocabulary.terms import PREFIXES
+from spectrail.workflows.queries.querying import RESULTS_JSON, Answer, csv_of, plain_rows, queries
 from spectrail.workflows.session import Session
 from spectrail.workflows.spreadsheets import for_spreadsheets
 from spectrail.workflows.views.terms import terms

@@ -7,17 +7,17 @@ import fastapi
 from fastapi import APIRouter, Request, Response
 
 from spectrail.api.figures import spectra as plots
-from spectrail.api.guard import Analyst, Reader
+from spectrail.api.http.guard import Analyst, Reader
 from spectrail.api.pages.frame import address, page, see
 from spectrail.api.pages.listings import linked, listing, table_of
-from spectrail.api.pages.panels import Facts, Field, Form, Link, Panel, Part
+from spectrail.api.pages.panels import Control, Facts, Form, Link, Panel, Part
 from spectrail.api.pages.rendering import words
 from spectrail.errors import InputError
-from spectrail.kg.facts import Instrument, Material, Reference, Spectrum, children_of
+from spectrail.kg.ledger.reader import Records
 from spectrail.kg.lineage import Lineage
 from spectrail.kg.lineage.assays import as_reported
-from spectrail.kg.record import Record, id_of
-from spectrail.kg.records import Records
+from spectrail.kg.records.base import Record, id_of
+from spectrail.kg.records.facts import Instrument, Material, Reference, Spectrum, children_of
 from spectrail.workflows.session import Session
 from spectrail.workflows.views.spectra import (
     MOST_SPECTRA,
@@ -37,8 +37,8 @@ _CORRECTABLE = {
 }
 
 
-def reason_field() -> Field:
-    return Field("reason", "Reason", required=True, help="The record keeps it.")
+def reason_field() -> Control:
+    return Control("reason", "Reason", required=True, help="The record keeps it.")
 
 
 def _plots(records: Records, spectra: Sequence[Spectrum]) -> Iterator[Panel]:
@@ -70,14 +70,14 @@ def data(request: Request, workspace: Reader) -> Response:
 def _changes(workspace: Session, record: Record) -> Iterator[Panel]:
     if workspace.records.successor(record):
         return
-    which = Field("id", "", workspace.records.iri(record.key), type="hidden")
+    which = Control("id", "", workspace.records.iri(record.key), type="hidden")
     if record.withdrawn:
         yield Form("Restore", "/app/corrections", [which, reason_field()], folded=True)
         return
     note = "The old value stays visible, and models that rest on it become due for revalidation."
     fields = [
-        Field("field", "What is wrong", options={n: words(n) for n in _CORRECTABLE[record.kind]}),
-        Field("value", "Right value", required=True),
+        Control("field", "What is wrong", options={n: words(n) for n in _CORRECTABLE[record.kind]}),
+        Control("value", "Right value", required=True),
     ]
     yield Form(
         "Correct", "/app/corrections", [which, *fields, reason_field()], note=note, folded=True

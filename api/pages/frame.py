@@ -9,8 +9,8 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from spectrail.api.pages.panels import Link, Panels
 from spectrail.api.pages.rendering import Renderer, address
-from spectrail.kg.ledger import END
-from spectrail.kg.people import ROLES
+from spectrail.kg.ledger.chain import END
+from spectrail.kg.records.people import ROLES
 from spectrail.workflows.session import Session
 
 __all__ = ["Position", "address", "attachment", "by_script", "page", "path", "see"]

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
-from spectrail.api.guard import Viewer
+from spectrail.api.http.guard import Viewer
+from spectrail.api.http.responses import json_response
 from spectrail.api.pages.frame import by_script, page, see
 from spectrail.api.pages.panels import Notes, Panel, Panels, Part
-from spectrail.api.responses import json_response
 from spectrail.errors import NotFoundError, SpectrailError
-from spectrail.workflows.gating import GateError, GateResult
+from spectrail.workflows.calibration.gating import GateError, GateResult
 from spectrail.workflows.workspace import Workspace
 
 router = APIRouter()

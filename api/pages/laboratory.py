@@ -5,14 +5,14 @@ from typing import Annotated
 from fastapi import APIRouter, File, Request, Response
 from fastapi import Form as Posted
 
-from spectrail.api.guard import Analyst, Reader
+from spectrail.api.http.guard import Analyst, Reader
 from spectrail.api.pages import laboratory_glycans, laboratory_peaks, laboratory_stability
 from spectrail.api.pages.frame import address, page, see
 from spectrail.api.pages.listings import listing
-from spectrail.api.pages.panels import Field, Form, Notes, Panel
+from spectrail.api.pages.panels import Control, Form, Notes, Panel
 from spectrail.api.pages.training import lines
 from spectrail.api.routes import laboratory as api
-from spectrail.kg.laboratory import Curve, IntegrationMethod
+from spectrail.kg.records.laboratory import Curve, IntegrationMethod
 from spectrail.workflows.workspace import Workspace
 
 router = APIRouter()
@@ -49,40 +49,40 @@ class QuantifyForm(api.AmountsRequest):
 
 def _forms(workspace: Workspace) -> list[Panel]:
     methods, curves = ([r.id for r in workspace.records.all(k)] for k in (IntegrationMethod, Curve))
-    method = Field("method", "Method", hints=methods)
-    reason = Field("reason", "Reason", help="Needed only to replace a stored result.")
+    method = Control("method", "Method", hints=methods)
+    reason = Control("reason", "Reason", help="Needed only to replace a stored result.")
     study = [
-        Field("lower", "Lower limit", type="number"),
-        Field("upper", "Upper limit", type="number"),
-        Field("where", "Rows to keep", help="Such as attribute=potency."),
+        Control("lower", "Lower limit", type="number"),
+        Control("upper", "Upper limit", type="number"),
+        Control("where", "Rows to keep", help="Such as attribute=potency."),
     ]
 
-    def file(help: str) -> Field:
-        return Field("files", "File", type="file", required=True, help=help)
+    def file(help: str) -> Control:
+        return Control("files", "File", type="file", required=True, help=help)
 
     windows = "A line each, as in glucose=3.5:4.5."
-    name = Field("name", "Name", required=True)
+    name = Control("name", "Name", required=True)
     forms = {
         ("Lock an integration method", "methods"): [
             name,
-            Field("time_unit", "Time unit", options=["min", "s"]),
-            Field("windows", "Retention windows", type="textarea", help=windows),
+            Control("time_unit", "Time unit", options=["min", "s"]),
+            Control("windows", "Retention windows", type="textarea", help=windows),
         ],
         ("Integrate a chromatogram", "chromatograms"): [
             file("An ANDI file, or a table of time and signal."),
             method,
-            Field("start", "From", type="number", help="Without a method; in the file's unit."),
-            Field("sample", "Sample"),
+            Control("start", "From", type="number", help="Without a method; in the file's unit."),
+            Control("sample", "Sample"),
         ],
         ("Fit a calibration curve", "curves"): [
             name,
-            Field("method", "Method", hints=methods, required=True),
-            Field("window", "Window", help="Needed if the method has several."),
-            Field("unit", "Unit of the amounts", required=True),
-            Field("amount", "Column of known amounts", help="If empty: the samples' references."),
-            Field("weight", "Weight", options=["none", "1/x", "1/x2"]),
+            Control("method", "Method", hints=methods, required=True),
+            Control("window", "Window", help="Needed if the method has several."),
+            Control("unit", "Unit of the amounts", required=True),
+            Control("amount", "Column of known amounts", help="If empty: the samples' references."),
+            Control("weight", "Weight", options=["none", "1/x", "1/x2"]),
             reason,
-            Field(
+            Control(
                 "ids",
                 "Standards' chromatograms",
                 type="textarea",
@@ -91,17 +91,17 @@ def _forms(workspace: Workspace) -> list[Panel]:
             ),
         ],
         ("Make reference values from a chromatogram", "amounts"): [
-            Field("chromatogram", "Chromatogram", required=True),
-            Field("curve", "Curve, for an amount", hints=curves),
-            Field("method", "Method, for area percentages", hints=methods),
-            Field("dilution", "Dilution", type="number"),
+            Control("chromatogram", "Chromatogram", required=True),
+            Control("curve", "Curve, for an amount", hints=curves),
+            Control("method", "Method, for area percentages", hints=methods),
+            Control("dilution", "Dilution", type="number"),
             reason,
         ],
         ("Look for new peaks", "new-peaks"): [
-            Field("run", "Chromatogram", required=True),
-            Field("reference", "Reference run", required=True),
-            Field("time_tolerance", "Time tolerance", type="number"),
-            Field("fold", "Fold change", 5, type="number"),
+            Control("run", "Chromatogram", required=True),
+            Control("reference", "Reference run", required=True),
+            Control("time_tolerance", "Time tolerance", type="number"),
+            Control("fold", "Fold change", 5, type="number"),
         ],
         ("Glycosylation from masses", "rates"): [
             file("Sample, sequence mass, intact mass."),
@@ -114,7 +114,7 @@ def _forms(workspace: Workspace) -> list[Panel]:
         ("Estimate a shelf life", "shelf-lives"): [file("Batch, month, value."), *study],
         ("Extrapolate by Arrhenius", "arrhenius-fits"): [
             file("Temperature in °C, month, value."),
-            Field("storage", "Storage temperature (°C)", type="number", required=True),
+            Control("storage", "Storage temperature (°C)", type="number", required=True),
             *study,
         ],
     }

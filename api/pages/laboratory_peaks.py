@@ -9,18 +9,18 @@ from spectrail.api.figures.spectra import SIGNAL
 from spectrail.api.pages.frame import path
 from spectrail.api.pages.listings import linked
 from spectrail.api.pages.panels import (
-    Amount,
     Badge,
-    Field,
-    Figures,
+    Control,
     Form,
+    Headline,
     Link,
+    Measure,
     Notes,
     Panel,
     Table,
 )
-from spectrail.kg import laboratory as kinds
-from spectrail.kg.facts import Spectrum
+from spectrail.kg.records import laboratory as kinds
+from spectrail.kg.records.facts import Spectrum
 from spectrail.workflows.laboratory.comparing import comparison_report, runs_of
 from spectrail.workflows.laboratory.integrating import peaks_of, table_report, trace_of
 from spectrail.workflows.laboratory.quantifying import curve_report
@@ -71,23 +71,23 @@ def _chromatogram(
     return figure
 
 
-def _by_hand(title: str, record: kinds.Peak | kinds.PeakTable, *fields: Field) -> Form:
+def _by_hand(title: str, record: kinds.Peak | kinds.PeakTable, *fields: Control) -> Form:
     action = path("/app/laboratory/reintegrations", id=record.label)
-    return Form(title, action, [*fields, Field("reason", "Reason", required=True)], folded=True)
+    return Form(title, action, [*fields, Control("reason", "Reason", required=True)], folded=True)
 
 
-def _ends(required: bool) -> list[Field]:
+def _ends(required: bool) -> list[Control]:
     return [
-        Field(end, end.capitalize(), type="number", required=required) for end in ("start", "end")
+        Control(end, end.capitalize(), type="number", required=required) for end in ("start", "end")
     ]
 
 
 def _peak_table(workspace: Workspace, table: kinds.PeakTable) -> Iterator[Panel]:
     report = table_report(workspace, table)
     (run,) = report.chromatograms
-    shares = {window.name: Amount(window.area_percent, "%") for window in run.windows}
+    shares = {window.name: Measure(window.area_percent, "%") for window in run.windows}
     flagged = sum(bool(peak.flags) for peak in report.peaks) + len(run.humps)
-    yield Figures(
+    yield Headline(
         {"Peaks": len(report.peaks), "To review": flagged, **shares, "Method": run.method}
     )
     unit = _time_unit(workspace, table)
@@ -126,13 +126,13 @@ def _peak(workspace: Workspace, peak: kinds.Peak) -> Iterator[Panel]:
         _time_unit(workspace, table),
         {"Time": peak.retention_time, "Start": peak.start, "End": peak.end},
     )
-    shape = {"Area": Amount(peak.area, f"signal × {unit}"), "Tailing": peak.tailing}
-    yield Figures(
-        {n: Amount(t, unit) for n, t in times.items()} | {**shape, "Review": _flags(peak.flags)}
+    shape = {"Area": Measure(peak.area, f"signal × {unit}"), "Tailing": peak.tailing}
+    yield Headline(
+        {n: Measure(t, unit) for n, t in times.items()} | {**shape, "Review": _flags(peak.flags)}
     )
     yield _chromatogram(workspace, table, [peak], close=True)
     if not workspace.records.successor(peak):
-        remove = Field("remove", "Remove this peak", type="checkbox")
+        remove = Control("remove", "Remove this peak", type="checkbox")
         yield _by_hand("Re-integrate", peak, *_ends(required=False), remove)
 
 
@@ -155,9 +155,9 @@ def _line(workspace: Workspace, curve: kinds.Curve) -> Figure:
 
 
 def _curve(workspace: Workspace, curve: kinds.Curve) -> Iterator[Panel]:
-    slope = Amount(curve.slope, f"area per {curve.unit}")
-    fit = {"Slope": slope, "Intercept": Amount(curve.intercept, "area"), "R²": f"{curve.r2:.5f}"}
-    yield Figures({**fit, "Weight": curve.weight, "Method": linked(curve.method)})
+    slope = Measure(curve.slope, f"area per {curve.unit}")
+    fit = {"Slope": slope, "Intercept": Measure(curve.intercept, "area"), "R²": f"{curve.r2:.5f}"}
+    yield Headline({**fit, "Weight": curve.weight, "Method": linked(curve.method)})
     yield _line(workspace, curve)
     points = curve_report(workspace, curve).standards
     rows = [(p.peak, p.amount, p.found, _flags(p.flags)) for p in points]
@@ -171,10 +171,10 @@ def _curve(workspace: Workspace, curve: kinds.Curve) -> Iterator[Panel]:
 
 def _amount(workspace: Workspace, amount: kinds.Amount) -> Iterator[Panel]:
     records = workspace.records
-    error = Amount(amount.uncertainty, amount.unit)
-    value = "not detected" if amount.value is None else Amount(amount.value, amount.unit)
+    error = Measure(amount.uncertainty, amount.unit)
+    value = "not detected" if amount.value is None else Measure(amount.value, amount.unit)
     found = {amount.analyte: value, "Standard error": error, "Dilution": amount.dilution}
-    yield Figures(
+    yield Headline(
         {**found, "Review": _flags(amount.flags), "From": Link("Peak table", amount.table)}
     )
     peaks = [records.get(key, kinds.Peak) for key in amount.peaks]
@@ -191,8 +191,8 @@ def _comparison(workspace: Workspace, record: kinds.PeakComparison) -> Iterator[
     report = comparison_report(workspace, record)
     limits = report.tolerances
     verdict = Badge(f"{report.new} new or increased", "bad" if report.new else "good")
-    stated = {"Time tolerance": Amount(limits.time, report.time_unit), "Fold change": limits.fold}
-    yield Figures(
+    stated = {"Time tolerance": Measure(limits.time, report.time_unit), "Fold change": limits.fold}
+    yield Headline(
         {"Result": verdict, **stated, **({"Mass (ppm)": limits.ppm} if limits.ppm else {})}
     )
     title = axis_title(report.time_unit) if report.time_unit else "Time"

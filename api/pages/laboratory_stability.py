@@ -5,19 +5,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from spectrail.api.figures.figure import BLUE, GREY, LOG, RED, Figure
-from spectrail.api.pages.panels import Amount, Figures, Notes, Panel, Table
+from spectrail.api.pages.panels import Headline, Measure, Notes, Panel, Table
 from spectrail.api.rounding import months_down
 from spectrail.chemometrics.laboratory.arrhenius import ZERO_CELSIUS
-from spectrail.kg.laboratory import ArrheniusFit, ShelfLife, StabilityStudy
+from spectrail.kg.records.laboratory import ArrheniusFit, ShelfLife, StabilityStudy
 from spectrail.workflows.laboratory.stability import arrhenius_report, results_of, shelf_life_report
 from spectrail.workflows.workspace import Workspace
 
 _VALUE = "Result (in the file's unit)"
 
 
-def _months(months: float | None, unit: str | None = "months") -> Amount:
+def _months(months: float | None, unit: str | None = "months") -> Measure:
     """An error of 0.01 asks for the three decimals that rounding down leaves."""
-    return Amount(months and float(months_down(months)), unit, 0.01)
+    return Measure(months and float(months_down(months)), unit, 0.01)
 
 
 def _with_limits(figure: Figure, study: StabilityStudy) -> Figure:
@@ -40,7 +40,7 @@ def _shelf_life(workspace: Workspace, study: ShelfLife) -> Iterator[Panel]:
     batches, months, values, _ = zip(*results_of(workspace, study), strict=True)
     tests = {"p, equal slopes": report.slopes_p, "p, equal intercepts": report.intercepts_p}
     months_found = {"Shelf life by the fit": _months(report.months)}
-    yield Figures({**months_found, "Model": report.model, **tests, **_rows_kept(study)})
+    yield Headline({**months_found, "Model": report.model, **tests, **_rows_kept(study)})
     yield Notes("", report.notes, "warn")
     worst = next(line for line in report.batches if line.batch == report.limiting_batch)
     t = np.linspace(0, 1.1 * max(*months, min(report.months or 0, 4 * max(months))), 80)
@@ -73,11 +73,11 @@ def _shelf_life(workspace: Workspace, study: ShelfLife) -> Iterator[Panel]:
 
 def _arrhenius(workspace: Workspace, study: ArrheniusFit) -> Iterator[Panel]:
     report = arrhenius_report(workspace, study)
-    yield Figures(
+    yield Headline(
         {
             f"Shelf life at {report.storage:g} °C": _months(report.months),
             "By the mean": _months(report.expected_months),
-            "Activation energy": Amount(report.activation_energy, "kJ/mol"),
+            "Activation energy": Measure(report.activation_energy, "kJ/mol"),
             **_rows_kept(study),
         }
     )

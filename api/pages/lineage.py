@@ -8,22 +8,32 @@ import fastapi
 from fastapi import APIRouter, Request, Response
 
 from spectrail.api.figures.graph import BOX_HEIGHT, BOX_WIDTH, lay_out
-from spectrail.api.guard import Analyst, Reader
+from spectrail.api.http.guard import Analyst, Reader
 from spectrail.api.pages import jobs
 from spectrail.api.pages.frame import attachment, page, path
 from spectrail.api.pages.listings import plural, table_of
-from spectrail.api.pages.panels import Amount, Field, Figures, Form, Link, Notes, Panel, Part, Table
+from spectrail.api.pages.panels import (
+    Control,
+    Form,
+    Headline,
+    Link,
+    Measure,
+    Notes,
+    Panel,
+    Part,
+    Table,
+)
 from spectrail.api.pages.rendering import name_of, short_name, words
 from spectrail.api.routes.audit import RefitRequest
-from spectrail.kg.derived import Derived, Model, Prediction
-from spectrail.kg.facts import Reference, Spectrum
 from spectrail.kg.lineage.assays import as_reported
 from spectrail.kg.lineage.life import find_record
-from spectrail.kg.record import Record, kind_of, label_of
-from spectrail.workflows.impact import Impact, outline
+from spectrail.kg.records.base import Record, kind_of, label_of
+from spectrail.kg.records.derived import Derived, Model, Prediction
+from spectrail.kg.records.facts import Reference, Spectrum
+from spectrail.workflows.audit.impact import Impact, outline
 from spectrail.workflows.session import Session
 from spectrail.workflows.spreadsheets import csv_text
-from spectrail.workflows.views.graph import Graph, Node, lineage_graph
+from spectrail.workflows.views.graph import LineageGraph, Node, lineage_graph
 from spectrail.workflows.workspace import Workspace
 
 router = APIRouter()
@@ -39,11 +49,11 @@ _PARTIAL = "Every set, model and validation is here, and the first of the rest. 
 
 def _which(action: str, workspace: Session, id: str | None) -> Form:
     shown = label_of(id.removeprefix(workspace.base)) if id else None
-    field = Field("id", "Record", shown, required=True, help="An id, or kind:id as in batch:B7.")
+    field = Control("id", "Record", shown, required=True, help="An id, or kind:id as in batch:B7.")
     return Form("", action, [field], submit="Show", role="viewer", method="get")
 
 
-def _box(workspace: Session, graph: Graph, node: Node) -> dict[str, object]:
+def _box(workspace: Session, graph: LineageGraph, node: Node) -> dict[str, object]:
     records = workspace.records
     if node.count:
         what = words(node.kind) if node.count == 1 else plural(node.kind)
@@ -108,7 +118,7 @@ def _touched(workspace: Session, id: str) -> Iterator[Panel]:
         if iris or name in (*_WHOLE, "predictions")
     }
     figures = {f"{name.capitalize()} touched": count for name, count in counts.items()}
-    yield Figures({words(kind_of(of)).capitalize(): found.of[:OWN_ROWS], **figures})
+    yield Headline({words(kind_of(of)).capitalize(): found.of[:OWN_ROWS], **figures})
     notes: list[object] = [] if whole else [_PARTIAL]
     if found.cleared:
         more = "What rests on the corrected value alone is left out. Count that too."
@@ -128,9 +138,9 @@ def _touched(workspace: Session, id: str) -> Iterator[Panel]:
             more=lambda record: {"How": _HOW[records.iri(record.key) in indirect]},
             note=note,
         )
-    which = Field("id", "", id, type="hidden")
+    which = Control("id", "", id, type="hidden")
     limits = [
-        Field(side, f"{side.capitalize()} limit", type="number") for side in ("lower", "upper")
+        Control(side, f"{side.capitalize()} limit", type="number") for side in ("lower", "upper")
     ]
     note = "Each model is fitted again to the data as it now stands. Nothing is stored."
     yield Form(
@@ -167,12 +177,12 @@ def _shifts(found: Impact) -> Iterator[Panel]:
     shifts = found.shifts or []
     largest = max((abs(shift.shift or 0) for shift in shifts), default=0)
     crossing = sum(bool(shift.crosses) for shift in shifts)
-    yield Figures({"Of": found.of, "Predictions": len(shifts), "Cross a limit": crossing})
+    yield Headline({"Of": found.of, "Predictions": len(shifts), "Cross a limit": crossing})
     rows = [
         (
             Link(s.spectrum, s.prediction),
             s.model,
-            *(Amount(value, s.unit, largest / 10) for value in (s.before, s.after, s.shift)),
+            *(Measure(value, s.unit, largest / 10) for value in (s.before, s.after, s.shift)),
             s.crosses,
         )
         for s in sorted(shifts, key=lambda shift: not shift.crosses)

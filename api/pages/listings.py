@@ -4,17 +4,17 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from spectrail.api.pages.frame import path
-from spectrail.api.pages.panels import Amount, Badge, Link, Notes, Table
+from spectrail.api.pages.panels import Badge, Link, Measure, Notes, Table
 from spectrail.api.pages.rendering import short_name, shortened, words
 from spectrail.api.rounding import as_shown
-from spectrail.kg.derived import CalibrationSet, GateReport, Model, Prediction
-from spectrail.kg.facts import Attribute, Edge, File, Material, Reference, Spectrum
-from spectrail.kg.governance import Alarm, Event, Protocol, Transition, Trigger, Validation
 from spectrail.kg.lineage.assays import as_reported
 from spectrail.kg.lineage.standing import Cause
-from spectrail.kg.record import KINDS, Key, Record, Value, marked_fields
-from spectrail.workflows.cards import Cards, CardSummary
-from spectrail.workflows.history import Step
+from spectrail.kg.records.base import KINDS, Key, Record, Value, marked_fields
+from spectrail.kg.records.derived import CalibrationSet, GateReport, Model, Prediction
+from spectrail.kg.records.facts import Attribute, Edge, File, Material, Reference, Spectrum
+from spectrail.kg.records.governance import Alarm, Event, Protocol, Transition, Trigger, Validation
+from spectrail.workflows.audit.history import TrailEntry
+from spectrail.workflows.prediction.cards import Cards, CardSummary
 from spectrail.workflows.session import Session
 from spectrail.workflows.views.paging import PAGE_ROWS, page_of, record_type_of
 
@@ -76,8 +76,8 @@ def _prediction(cards: Cards, record: Prediction) -> Row:
         "Prediction": Link(card.spectrum.id, record.key),
         "Batch": card.spectrum.batch,
         "Model": card.model.iri,
-        "Estimate": Amount(card.estimate.value, unit, error),
-        "Residual": Amount(assay.residual if assay else None, unit, error),
+        "Estimate": Measure(card.estimate.value, unit, error),
+        "Residual": Measure(assay.residual if assay else None, unit, error),
         "Status": status_badges(card),
         "Acquired or predicted": card.acquired_at or card.predicted_at,
     }
@@ -119,7 +119,7 @@ def _row(cards: Cards, record: Any) -> Row:
                 "State": Badge(cards.now.life(record.key).state),
                 "Analyte": record.analyte,
                 "Method": record.method,
-                "RMSECV": Amount(record.rmsecv, record.unit),
+                "RMSECV": Measure(record.rmsecv, record.unit),
                 "For a new": words(record.group_by),
                 **stamp,
             }
@@ -139,7 +139,7 @@ def _row(cards: Cards, record: Any) -> Row:
                 "Model": linked(record.model),
                 "Protocol": linked(record.protocol),
                 "Test set": linked(record.set),
-                "RMSEP": Amount(record.rmsep, cards.now.get(record.protocol, Protocol).unit),
+                "RMSEP": Measure(record.rmsep, cards.now.get(record.protocol, Protocol).unit),
                 **stamp,
             }
         case Transition():
@@ -164,7 +164,7 @@ def _row(cards: Cards, record: Any) -> Row:
     own = [n for n, _ in marked_fields(record_type, Value) if n not in Record.__struct_fields__]
     units = {"value": getattr(record, "unit", None), **_UNITS}
     values = {
-        words(name).capitalize(): Amount(value, units[name])
+        words(name).capitalize(): Measure(value, units[name])
         if units.get(name)
         else as_shown(name, value)
         for name, value in ((name, getattr(record, name)) for name in own[:_OWN_COLUMNS])
@@ -215,12 +215,12 @@ def listing(
     return table_of(workspace, title, found.records, row, links=links, empty=empty)
 
 
-def _brief(step: Step) -> str:
+def _brief(step: TrailEntry) -> str:
     kind, _, name = step.record.partition(":")
     return f"{words(kind)} {shortened(name)}"
 
 
-def trail(title: str, steps: Sequence[Step], links: Sequence[Link] = ()) -> Table:
+def trail(title: str, steps: Sequence[TrailEntry], links: Sequence[Link] = ()) -> Table:
     rows = [
         (
             step.entry,

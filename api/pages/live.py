@@ -7,15 +7,15 @@ from datetime import UTC, datetime, timedelta
 from fastapi import APIRouter, Request, Response
 
 from spectrail.api.figures.figure import BLUE, ORANGE, RED, Figure
-from spectrail.api.guard import Reader
+from spectrail.api.http.guard import Reader
 from spectrail.api.pages.frame import page, path
 from spectrail.api.pages.listings import status_badges
-from spectrail.api.pages.panels import Amount, Badge, Figures, Link, Notes, Panel, Part, Table
+from spectrail.api.pages.panels import Badge, Headline, Link, Measure, Notes, Panel, Part, Table
 from spectrail.api.pages.rendering import counted
-from spectrail.kg.facts import Batch
-from spectrail.kg.record import make_key
-from spectrail.workflows.cards import CardSummary
+from spectrail.kg.records.base import make_key
+from spectrail.kg.records.facts import Batch
 from spectrail.workflows.live.following import SetAsideFile, running
+from spectrail.workflows.prediction.cards import CardSummary
 from spectrail.workflows.session import Session
 
 router = APIRouter()
@@ -41,10 +41,10 @@ def _age(card: CardSummary) -> str:
     return f"{seconds:.0f} s ago"
 
 
-def _amount(card: CardSummary) -> Amount:
+def _amount(card: CardSummary) -> Measure:
     estimate = card.estimate
     low, high = estimate.interval or (0, 0)
-    return Amount(estimate.value, estimate.unit_symbol, (high - low) / 4 or None)
+    return Measure(estimate.value, estimate.unit_symbol, (high - low) / 4 or None)
 
 
 def _results(title: str, cards: list[CardSummary]) -> Table:
@@ -74,7 +74,7 @@ def _trend(cards: list[CardSummary]) -> Iterator[Panel]:
     last = cards[-1]
     name, unit = last.estimate.analyte, last.estimate.unit_symbol
     due = [Badge("revalidation due", "warn")] * last.model.revalidation_due
-    yield Figures(
+    yield Headline(
         {
             name: _amount(last),
             "Status": status_badges(last),

@@ -7,17 +7,17 @@ from fastapi import APIRouter, Request, Response
 from spectrail.api.figures import GREY, Figure, axis_title
 from spectrail.api.figures import models as plots
 from spectrail.api.figures.spectra import by_member
-from spectrail.api.guard import Reader
+from spectrail.api.http.guard import Reader
 from spectrail.api.pages.cards import predict_forms
 from spectrail.api.pages.frame import page
 from spectrail.api.pages.listings import listing
 from spectrail.api.pages.panels import (
-    Amount,
     Code,
     Facts,
-    Figures,
     Heading,
+    Headline,
     Link,
+    Measure,
     Notes,
     Panel,
     Table,
@@ -25,12 +25,12 @@ from spectrail.api.pages.panels import (
 from spectrail.api.pages.rendering import number, r_squared, words
 from spectrail.api.pages.training import compare_form, set_options, train_form, transfer_form
 from spectrail.api.pages.validations import life_forms, review
-from spectrail.kg.derived import Model
-from spectrail.kg.facts import Spectrum
 from spectrail.kg.lineage import Standing
 from spectrail.kg.lineage.life import OUT_OF_USE, life
-from spectrail.kg.record import id_of, make_key
-from spectrail.workflows.models import (
+from spectrail.kg.records.base import id_of, make_key
+from spectrail.kg.records.derived import Model
+from spectrail.kg.records.facts import Spectrum
+from spectrail.workflows.models.storing import (
     Evidence,
     ModelSummary,
     load_model,
@@ -67,15 +67,15 @@ def models(request: Request, workspace: Reader) -> Response:
     return page(request, workspace, "Models", [*panels, *(t for t in others if t.rows)])
 
 
-def headline(model: ModelSummary) -> Figures:
+def headline(model: ModelSummary) -> Headline:
     unit = model.unit_symbol
-    return Figures(
+    return Headline(
         {
-            f"RMSECV for a new {words(model.group_by)}": Amount(model.rmsecv, unit),
-            "With random folds": Amount(model.rmsecv_random, unit),
-            "RMSEC": Amount(model.rmsec, unit),
+            f"RMSECV for a new {words(model.group_by)}": Measure(model.rmsecv, unit),
+            "With random folds": Measure(model.rmsecv_random, unit),
+            "RMSEC": Measure(model.rmsec, unit),
             "R², held out": r_squared(model.r2cv),
-            "Bias": Amount(model.bias, unit, model.rmsecv / 10),
+            "Bias": Measure(model.bias, unit, model.rmsecv / 10),
             **({"Components": model.components} if model.components else {}),
             "Standards' spectra" if model.parent else "Rows": model.rows,
         }
@@ -155,7 +155,7 @@ def _evidence(workspace: Session, record: Model, model: ModelSummary) -> Iterato
     if search := model.details.get("search"):
         ranked = sorted(search["tried"], key=lambda tried: tried["rmsecv"])[:RECIPES_SHOWN]
         rows = [
-            (Code(t["preprocess"]), t.get("components"), Amount(t["rmsecv"], model.unit_symbol))
+            (Code(t["preprocess"]), t.get("components"), Measure(t["rmsecv"], model.unit_symbol))
             for t in ranked
         ]
         note = "The best of many is flattered by being picked. The headline RMSECV is not."

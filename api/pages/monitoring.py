@@ -6,17 +6,17 @@ from typing import Annotated
 import fastapi
 from fastapi import APIRouter, Request, Response
 
-from spectrail.api.figures.charts import drift_charts, prediction_charts
-from spectrail.api.guard import Analyst, Reader
+from spectrail.api.figures.control_charts import drift_charts, prediction_charts
+from spectrail.api.http.guard import Analyst, Reader
 from spectrail.api.pages.frame import page, see
 from spectrail.api.pages.listings import linked, listing
 from spectrail.api.pages.overview import state_badges
 from spectrail.api.pages.panels import (
     Badge,
-    Field,
-    Figures,
+    Control,
     Form,
     Heading,
+    Headline,
     Link,
     Notes,
     Panel,
@@ -24,10 +24,10 @@ from spectrail.api.pages.panels import (
 )
 from spectrail.api.pages.rendering import name_of, words
 from spectrail.api.routes.lifecycle import EventRequest
-from spectrail.kg.derived import Model
-from spectrail.kg.facts import Instrument
-from spectrail.kg.governance import Monitor
-from spectrail.workflows.charts import MonitorReport, monitor_report
+from spectrail.kg.records.derived import Model
+from spectrail.kg.records.facts import Instrument
+from spectrail.kg.records.governance import Monitor
+from spectrail.workflows.monitoring.reporting import MonitorReport, monitor_report
 from spectrail.workflows.session import Session
 from spectrail.workflows.views.overview import latest_predictions, models_now
 
@@ -54,15 +54,15 @@ def monitoring(request: Request, workspace: Reader) -> Response:
     ]
     instruments = {"": "all"} | {i.id: i.id for i in records.all(Instrument)}
     fields = [
-        Field("event", "Event", hints=("probe_swap", "cleaning", "scale_change"), required=True),
-        Field("instrument", "Instrument", options=instruments),
-        Field(
+        Control("event", "Event", hints=("probe_swap", "cleaning", "scale_change"), required=True),
+        Control("instrument", "Instrument", options=instruments),
+        Control(
             "time",
             f"When ({records.origin.timezone})",
             type="datetime-local",
             help="If empty: now.",
         ),
-        Field("note", "Note"),
+        Control("note", "Note"),
     ]
     panels: list[Panel] = [
         Table(
@@ -97,7 +97,7 @@ def _charts(workspace: Session, model: Model) -> Iterator[Panel]:
     records, report = workspace.records, monitor_report(workspace, model)
     zone = records.origin.timezone
     yield Notes("Due for revalidation", [Link(a.message, a.iri) for a in report.alarms], "warn")
-    yield Figures(
+    yield Headline(
         {
             "Model": linked(model.key),
             "State": Badge(report.status),

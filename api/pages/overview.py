@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 from fastapi import APIRouter, Request, Response
 
-from spectrail.api.guard import Reader
+from spectrail.api.http.guard import Reader
 from spectrail.api.pages.frame import page, path
 from spectrail.api.pages.listings import linked, listing, status_badges
-from spectrail.api.pages.panels import Amount, Badge, Figures, Link, Panel, Part, Table
+from spectrail.api.pages.panels import Badge, Headline, Link, Measure, Panel, Part, Table
 from spectrail.api.pages.rendering import words
-from spectrail.kg.derived import CalibrationSet, Model
-from spectrail.kg.facts import Batch, Spectrum
-from spectrail.kg.record import Record, make_key
-from spectrail.workflows.cards import Cards, CardSummary
+from spectrail.kg.records.base import Record, make_key
+from spectrail.kg.records.derived import CalibrationSet, Model
+from spectrail.kg.records.facts import Batch, Spectrum
+from spectrail.workflows.prediction.cards import Cards, CardSummary
 from spectrail.workflows.session import Session
 from spectrail.workflows.views.overview import (
     LOOKED_BACK,
@@ -35,7 +35,7 @@ def state_badges(now: ModelInUse) -> list[Badge]:
 
 
 def _estimate(card: CardSummary, error: float) -> list[object]:
-    value = Link(Amount(card.estimate.value, card.estimate.unit_symbol, error), card.iri)
+    value = Link(Measure(card.estimate.value, card.estimate.unit_symbol, error), card.iri)
     return [value, *(badge for badge in status_badges(card) if badge.tone != "plain")]
 
 
@@ -46,7 +46,7 @@ def _models(cards: Cards, models: list[ModelInUse]) -> Table:
             linked(now.model.key),
             state_badges(now),
             now.model.analyte,
-            Amount(now.model.rmsecv, now.model.unit),
+            Measure(now.model.rmsecv, now.model.unit),
             words(now.model.group_by),
             now.latest and _estimate(cards.summary(now.latest), now.model.rmsecv),
             now.latest and now.latest.at,
@@ -69,7 +69,7 @@ def _panels(workspace: Session) -> Iterator[Panel]:
     validated = [now for now in models if now.life.state == "validated"]
     validated = [now for now in validated if not now.life.open_alarms]
     alarms = sorted((a for now in models for a in now.life.open_alarms), key=lambda a: a.at)
-    yield Figures(
+    yield Headline(
         {
             "Approved models": sum(now.life.state == "approved" for now in models),
             "Open alarms": len(alarms),

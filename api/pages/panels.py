@@ -31,7 +31,7 @@ class Code:
 
 
 @dataclass(frozen=True)
-class Amount:
+class Measure:
     """A number with its unit. With an `error`, it has the decimals of that error's two digits."""
 
     value: float | None
@@ -48,7 +48,7 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class Figures:
+class Headline:
     """A strip of the few figures that matter most."""
 
     template: ClassVar[str] = "figures.html"
@@ -95,7 +95,7 @@ class Notes:
 
 
 @dataclass(frozen=True)
-class Field:
+class Control:
     """`type` is that of an HTML input, or textarea. `options` make a choice, `hints` suggest."""
 
     name: str
@@ -118,7 +118,7 @@ class Form:
 
     title: str
     action: str
-    fields: Sequence[Field]
+    fields: Sequence[Control]
     _: KW_ONLY
     submit: str | None = None
     role: str = "analyst"
@@ -135,5 +135,5 @@ class Part:
     values: Mapping[str, Any] = field(default_factory=dict)
 
 
-Panel = Figure | Heading | Figures | Facts | Table | Notes | Form | Part
+Panel = Figure | Heading | Headline | Facts | Table | Notes | Form | Part
 Panels = Iterable[Panel]

@@ -5,21 +5,21 @@ from typing import Annotated
 import fastapi
 from fastapi import APIRouter, Request, Response
 
-from spectrail.api.guard import Admin, Viewer
+from spectrail.api.http.guard import Admin, Viewer
 from spectrail.api.pages.frame import page, see
-from spectrail.api.pages.panels import Field, Form, Panel, Table
+from spectrail.api.pages.panels import Control, Form, Panel, Table
 from spectrail.api.routes.access import PasswordChange, UserRequest, change_own_password
-from spectrail.kg.people import ROLES
-from spectrail.workflows.users import MIN_PASSWORD_CHARACTERS
+from spectrail.kg.records.people import ROLES
+from spectrail.workflows.access.users import MIN_PASSWORD_CHARACTERS
 
 router = APIRouter()
 
 
 @router.get("/app/people")
 def people(request: Request, workspace: Viewer) -> Response:
-    def secret(name: str, label: str) -> Field:
+    def secret(name: str, label: str) -> Control:
         help = f"At least {MIN_PASSWORD_CHARACTERS} characters." if "New" in label else None
-        return Field(name, label, type="password", required=True, help=help)
+        return Control(name, label, type="password", required=True, help=help)
 
     own = [secret("password", "Password now"), secret("new_password", "New password")]
     note = "This ends your sessions and tokens, and makes a new signing key."
@@ -30,8 +30,8 @@ def people(request: Request, workspace: Viewer) -> Response:
     ]
     if request.scope["caller"].role == "admin":
         fields = [
-            Field("name", "Name", required=True),
-            Field("role", "Role", "analyst", options=ROLES),
+            Control("name", "Name", required=True),
+            Control("role", "Role", "analyst", options=ROLES),
             secret("password", "New user's password"),
         ]
         users = [(user.name, user.role) for user in workspace.list_users()]

@@ -10,17 +10,17 @@ from fastapi import Form as FormData
 
 from spectrail.api.figures.figure import BLUE, COLOURS, GREEN, GREY, LOG, RED, Figure, axis_title
 from spectrail.api.figures.spectra import TREATED
-from spectrail.api.guard import Analyst, Reader
+from spectrail.api.http.guard import Analyst, Reader
 from spectrail.api.pages import jobs
 from spectrail.api.pages.frame import address, page, see
 from spectrail.api.pages.listings import linked, listing
 from spectrail.api.pages.panels import (
-    Amount,
     Badge,
-    Field,
-    Figures,
+    Control,
     Form,
+    Headline,
     Link,
+    Measure,
     Notes,
     Panel,
     Table,
@@ -31,14 +31,14 @@ from spectrail.api.routes.process import (
     TargetRequest,
     UniformityRequest,
 )
-from spectrail.kg.derived import Model
-from spectrail.kg.facts import Batch
-from spectrail.kg.process import BatchCheck, BatchModel, Design, EndPoint
-from spectrail.kg.record import id_of
+from spectrail.kg.records.base import id_of
+from spectrail.kg.records.derived import Model
+from spectrail.kg.records.facts import Batch
+from spectrail.kg.records.process import BatchCheck, BatchModel, Design, EndPoint
 from spectrail.workflows.process.batch_checks import BatchResult, Series, batch_result
 from spectrail.workflows.process.batch_models import batch_model_summary, read_monitor
 from spectrail.workflows.process.designs import saved_plan
-from spectrail.workflows.process.endpoints import BLOCK, HOLD, end_point_result
+from spectrail.workflows.process.end_points import BLOCK, HOLD, end_point_result
 from spectrail.workflows.process.timing import as_text
 from spectrail.workflows.workspace import Workspace
 
@@ -69,7 +69,7 @@ def _reached(reached: bool) -> Badge:
 def _batch_model(workspace: Workspace, record: BatchModel) -> Iterator[Panel]:
     summary = batch_model_summary(workspace, record)
     monitor, batches = read_monitor(workspace.records, record), len(summary.held_out)
-    yield Figures(
+    yield Headline(
         {
             "Good batches": batches,
             "Components": summary.components,
@@ -80,8 +80,8 @@ def _batch_model(workspace: Workspace, record: BatchModel) -> Iterator[Panel]:
     )
     yield Notes("About the limits", summary.notes, "warn")
     fields = [
-        Field("name", "", record.label, type="hidden"),
-        Field("batch", "Batch", required=True),
+        Control("name", "", record.label, type="hidden"),
+        Control("batch", "Batch", required=True),
     ]
     yield Form("Check a batch", "/app/process/checks", fields, submit="Check")
     trajectory, along = monitor.trajectory, _time_title(summary.time_unit)
@@ -135,7 +135,7 @@ def _batch_check(workspace: Workspace, record: BatchCheck) -> Iterator[Panel]:
     }
     if result.alarm_time is not None and record.decided_at:
         figures["Alarm at"] = Link(as_text(result.alarm_time, result.time_unit), record.decided_at)
-    yield Figures(figures)
+    yield Headline(figures)
     yield Notes("Notes", result.notes, "warn")
     yield _control_chart("T²", result, charts.t2, charts.t2_limit, links, yaxis=LOG)
     yield _control_chart("Q", result, charts.q, charts.q_limit, links, yaxis=LOG)
@@ -162,8 +162,8 @@ def _end_point(workspace: Workspace, record: EndPoint) -> Iterator[Panel]:
         figures["At"] = Link(as_text(result.time, result.time_unit), record.decided_at)
     if result.possible_from is not None:
         figures["Possible from"] = as_text(result.possible_from, result.time_unit)
-    figures["Value" if result.reached else "Last value"] = Amount(result.value, result.unit_symbol)
-    yield Figures(figures)
+    figures["Value" if result.reached else "Last value"] = Measure(result.value, result.unit_symbol)
+    yield Headline(figures)
     yield Notes("Notes", result.notes, "warn")
     title, values = f"Done when {result.criterion}", _gapped(trace.value)
     if record.model is None:
@@ -199,7 +199,7 @@ def _end_point(workspace: Workspace, record: EndPoint) -> Iterator[Panel]:
 def _design(workspace: Workspace, record: Design) -> Iterator[Panel]:
     plan = saved_plan(workspace, record)
     headers, rows = plan.sheet()
-    yield Figures(
+    yield Headline(
         {
             "Mixtures": len(rows),
             "Factors": len(record.factors),
@@ -227,21 +227,30 @@ NAVIGATION = [("Process", "/app/process")]
 def _forms(workspace: Workspace) -> Iterator[Form]:
     models = [model.id for model in workspace.records.all(Model)]
     batches = [b.id for _, b in workspace.records.page(Batch, limit=_HINTED)]
-    model = Field("model", "Model", options=models, required=True)
-    batch = Field("batch", "Batch", hints=batches, required=True)
-    hold = Field("hold", "Times in a row", HOLD)
-    time = Field("time", "Process time", hints=["hours", "clock"], help="Or a column, such as day.")
-    name, block = Field("name", "Name", required=True), Field("block", "Block of spectra", BLOCK)
-    good = Field("where", "Good batches", type="textarea", help="A line each, as in split=train.")
-    runs = Field("runs", "Mixtures", 15, type="number", required=True)
+    model = Control("model", "Model", options=models, required=True)
+    batch = Control("batch", "Batch", hints=batches, required=True)
+    hold = Control("hold", "Times in a row", HOLD)
+    time = Control(
+        "time", "Process time", hints=["hours", "clock"], help="Or a column, such as day."
+    )
+    name, block = (
+        Control("name", "Name", required=True),
+        Control("block", "Block of spectra", BLOCK),
+    )
+    good = Control("where", "Good batches", type="textarea", help="A line each, as in split=train.")
+    runs = Control("runs", "Mixtures", 15, type="number", required=True)
     ranges = "A line each, as in sucrose=0:200 mg/mL."
-    factors = Field("factors", "Factors", type="textarea", help=ranges, required=True)
-    sides = [Field("below", "Falls below"), Field("above", "Or rises above")]
-    limit = Field("limit", "Largest deviation", required=True)
-    means = [Field("range", f"{side} mean", required=True) for side in ("Least", "Greatest")]
-    rsd = Field("max_rsd", "Largest RSD (%)", 5)
+    factors = Control("factors", "Factors", type="textarea", help=ranges, required=True)
+    sides = [Control("below", "Falls below"), Control("above", "Or rises above")]
+    limit = Control("limit", "Largest deviation", required=True)
+    means = [Control("range", f"{side} mean", required=True) for side in ("Least", "Greatest")]
+    rsd = Control("max_rsd", "Largest RSD (%)", 5)
     for title, action, fields in (
-        ("Model good batches", "models", [name, good, time, Field("preprocess", "Preprocessing")]),
+        (
+            "Model good batches",
+            "models",
+            [name, good, time, Control("preprocess", "Preprocessing")],
+        ),
         ("End point: a target", "target", [model, batch, *sides, hold, time]),
         ("End point: a steady blend", "blend", [batch, limit, block, hold, time]),
         ("End point: uniformity", "uniformity", [model, batch, *means, rsd, block, hold, time]),

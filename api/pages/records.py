@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import msgspec
 from fastapi import APIRouter, Request, Response
 
-from spectrail.api.guard import Reader
+from spectrail.api.http.guard import Reader
 from spectrail.api.pages import laboratory, process
 from spectrail.api.pages.frame import page, path
 from spectrail.api.pages.listings import linked, listing, plural, standing_notes
@@ -13,16 +13,16 @@ from spectrail.api.pages.panels import Badge, Facts, Heading, Link, Notes, Panel
 from spectrail.api.pages.rendering import name_of, shortened, words
 from spectrail.api.rounding import as_shown
 from spectrail.errors import NotFoundError
-from spectrail.kg.derived import Model, Prediction
-from spectrail.kg.facts import Reference
-from spectrail.kg.governance import Monitor, Validation
-from spectrail.kg.laboratory import PeakComparison
 from spectrail.kg.lineage import Standing
 from spectrail.kg.lineage.assays import as_reported
 from spectrail.kg.lineage.life import find_record, life
-from spectrail.kg.record import KEY, Record, id_of, label_of
-from spectrail.workflows.replaying import REPLAYS
-from spectrail.workflows.showing import fields_of
+from spectrail.kg.records.base import KEY, Record, id_of, label_of
+from spectrail.kg.records.derived import Model, Prediction
+from spectrail.kg.records.facts import Reference
+from spectrail.kg.records.governance import Monitor, Validation
+from spectrail.kg.records.laboratory import PeakComparison
+from spectrail.workflows.audit.replaying import REPLAYS
+from spectrail.workflows.audit.showing import fields_of
 from spectrail.workflows.views.paging import kinds_present, linked_kinds, record_type_of
 from spectrail.workflows.workspace import Workspace
 

@@ -17,8 +17,8 @@ from zoneinfo import ZoneInfo
 import jinja2
 from markupsafe import Markup, escape
 
-from spectrail.api.pages.panels import MAX_ROWS, Amount, Badge, Code, Link, Panels
-from spectrail.kg.record import KEY, KINDS, Key, kind_of, split_key
+from spectrail.api.pages.panels import MAX_ROWS, Badge, Code, Link, Measure, Panels
+from spectrail.kg.records.base import KEY, KINDS, Key, kind_of, split_key
 from spectrail.workflows.session import Session
 
 STATIC = Path(__file__).parent / "static"
@@ -55,11 +55,13 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals.update(Badge=Badge, Link=Link, Code=Code, Amount=Amount, MAX_ROWS=MAX_ROWS)
+    environment.globals.update(
+        Badge=Badge, Link=Link, Code=Code, Measure=Measure, MAX_ROWS=MAX_ROWS
+    )
     environment.globals["number"] = number
     environment.tests["short"] = lambda value: len(str(getattr(value, "text", value))) < 26
     environment.tests["numeric"] = lambda value: (
-        isinstance(value, int | float | Amount) and not isinstance(value, bool)
+        isinstance(value, int | float | Measure) and not isinstance(value, bool)
     )
     return environment
 
@@ -179,9 +181,9 @@ class Renderer:
                 return html.format(tone or _TONES.get(text, "plain"), words(text))
             case Code(text):
                 return Markup("<code>{}</code>").format(text)
-            case Amount(None):
+            case Measure(None):
                 return self.show(None)
-            case Amount(float() | int() as amount, unit, error):
+            case Measure(float() | int() as amount, unit, error):
                 html = Markup('{}&nbsp;<span class="unit">{}</span>')
                 return html.format(number(amount, error), unit or "")
             case Mapping():

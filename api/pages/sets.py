@@ -8,18 +8,18 @@ from fastapi import APIRouter, Request, Response
 
 from spectrail.api.bodies import Body
 from spectrail.api.figures import spectra as plots
-from spectrail.api.guard import Analyst, Reader
+from spectrail.api.http.guard import Analyst, Reader
 from spectrail.api.pages import jobs
 from spectrail.api.pages.frame import address, page
 from spectrail.api.pages.listings import listing, verdict
-from spectrail.api.pages.panels import Badge, Field, Figures, Form, Link, Notes, Panel, Table
+from spectrail.api.pages.panels import Badge, Control, Form, Headline, Link, Notes, Panel, Table
 from spectrail.api.pages.training import lines, train_form
-from spectrail.kg.derived import CalibrationSet, GateReport
-from spectrail.kg.facts import Analyte, Spectrum
 from spectrail.kg.lineage import Standing
-from spectrail.kg.record import make_key
-from spectrail.kg.terms import shorten
-from spectrail.workflows.gating import GateResult, gate_result
+from spectrail.kg.records.base import make_key
+from spectrail.kg.records.derived import CalibrationSet, GateReport
+from spectrail.kg.records.facts import Analyte, Spectrum
+from spectrail.kg.vocabulary.terms import shorten
+from spectrail.workflows.calibration.gating import GateResult, gate_result
 from spectrail.workflows.session import Session
 from spectrail.workflows.views.spectra import principal_components, set_block
 from spectrail.workflows.workspace import Workspace
@@ -44,10 +44,10 @@ class NewSet(Body):
 def sets(request: Request, workspace: Reader) -> Response:
     analytes = sorted(analyte.id for analyte in workspace.records.all(Analyte))
     fields = [
-        Field("name", "Name", required=True, help="A name in use gets a new version."),
-        Field("analyte", "Analyte", options=analytes, required=True),
-        Field("referenced_only", "Only spectra with a reference", type="checkbox"),
-        Field("where", "Which spectra (all, if empty)", type="textarea", help=WHERE_HELP),
+        Control("name", "Name", required=True, help="A name in use gets a new version."),
+        Control("analyte", "Analyte", options=analytes, required=True),
+        Control("referenced_only", "Only spectra with a reference", type="checkbox"),
+        Control("where", "Which spectra (all, if empty)", type="textarea", help=WHERE_HELP),
     ]
     note = "A set freezes spectra with their references. The gate then checks every row."
     form = Form("New set", "/app/sets", fields, submit="Create and gate", note=note)
@@ -100,7 +100,7 @@ def _verdict(result: GateResult) -> Badge:
 
 
 def gate_panels(result: GateResult) -> Iterator[Panel]:
-    yield Figures(
+    yield Headline(
         {
             "Gate": _verdict(result),
             **({"At the time": verdict(result.conforms)} if result.affected_by else {}),
@@ -118,7 +118,7 @@ def _set(workspace: Session, record: CalibrationSet) -> Iterator[Panel]:
     records = workspace.records
     reports = [r for r in records.ever_linking(record.key, GateReport, 20) if not r.trial_shapes]
     last = gate_result(records, reports[-1]) if reports else None
-    yield Figures(
+    yield Headline(
         {
             "Analyte": f"{record.analyte} ({record.unit or 'no unit'})",
             "Spectra": len(record.spectra),
@@ -132,7 +132,7 @@ def _set(workspace: Session, record: CalibrationSet) -> Iterator[Panel]:
         yield Notes("", [f"The gate's last verdict is out of date. {again}"], "warn")
     yield from findings(last) if last else ()
     yield train_form(workspace, record)
-    which = Field("set", "", record.label, type="hidden")
+    which = Control("set", "", record.label, type="hidden")
     note = "The rows are checked against the shapes and lineage in force now."
     yield Form("Run the gate", "/app/gates", [which], submit="Run", note=note, folded=True)
     block, references = set_block(records, record)

@@ -9,13 +9,13 @@ from urllib.parse import urlsplit
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import FileResponse
 
-from spectrail.api.guard import Viewer, cookie_name
+from spectrail.api.http.guard import Viewer, cookie_name
 from spectrail.api.pages.frame import page, see
 from spectrail.api.pages.rendering import STATIC, plotly_script
 from spectrail.errors import AccessError, NotFoundError
-from spectrail.kg.people import User
-from spectrail.workflows.tokens import NewToken
-from spectrail.workflows.users import SESSION_HOURS
+from spectrail.kg.records.people import User
+from spectrail.workflows.access.tokens import NewToken
+from spectrail.workflows.access.users import SESSION_HOURS
 from spectrail.workflows.workspace import Workspace
 
 router = APIRouter()

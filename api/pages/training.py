@@ -8,13 +8,13 @@ from fastapi import APIRouter, Request, Response
 
 from spectrail import chemometrics
 from spectrail.api.bodies import Admission, Body
-from spectrail.api.guard import Analyst
+from spectrail.api.http.guard import Analyst
 from spectrail.api.pages import jobs
 from spectrail.api.pages.frame import address
-from spectrail.api.pages.panels import Field, Form
+from spectrail.api.pages.panels import Control, Form
 from spectrail.api.pages.rendering import name_of, words
-from spectrail.kg.derived import CalibrationSet, Model
-from spectrail.kg.facts import Instrument
+from spectrail.kg.records.derived import CalibrationSet, Model
+from spectrail.kg.records.facts import Instrument
 from spectrail.workflows.session import Session
 from spectrail.workflows.workspace import Workspace
 
@@ -67,10 +67,10 @@ def set_options(workspace: Session, analyte: str | None = None) -> dict[str, str
     }
 
 
-def exclusion_fields() -> list[Field]:
+def exclusion_fields() -> list[Control]:
     return [
-        Field("exclude_rejected", "Leave out rows that fail the gate", type="checkbox"),
-        Field("reason", "Reason for leaving them out"),
+        Control("exclude_rejected", "Leave out rows that fail the gate", type="checkbox"),
+        Control("reason", "Reason for leaving them out"),
     ]
 
 
@@ -78,25 +78,27 @@ def _offered(part: type[chemometrics.Model] | type[chemometrics.Step]) -> list[s
     return sorted(name for name, kind in part.registry.items() if kind.offered)
 
 
-def _claim() -> Field:
+def _claim() -> Control:
     help = "Each fold holds these out whole. If empty: batch, or else sample."
-    return Field("group_by", "Must predict a new", hints=_CLAIMS, help=help)
+    return Control("group_by", "Must predict a new", hints=_CLAIMS, help=help)
 
 
 def train_form(workspace: Session, of: CalibrationSet | None = None) -> Form:
-    which = Field("set", "Set", options=set_options(workspace), required=True)
+    which = Control("set", "Set", options=set_options(workspace), required=True)
     schemes = {scheme: words(scheme) for scheme in chemometrics.SCHEMES}
     fields = [
-        Field("set", "", of.label, type="hidden") if of else which,
-        Field("name", "Model name", of and of.analyte, required=True),
+        Control("set", "", of.label, type="hidden") if of else which,
+        Control("name", "Model name", of and of.analyte, required=True),
         _claim(),
-        Field("preprocess", "Preprocessing", hints=_RECIPES, help=f"If empty: {_RECIPES[0]}."),
-        Field("method", "Method", hints=_offered(chemometrics.Model), help="If empty: pls."),
-        Field("components", "Components", type="number", help="If empty: chosen in the folds."),
-        Field("validation", "Validation scheme", options=schemes),
-        Field("quality", "Quality rules", help="As in snr(60), saturation(65535)."),
-        Field("focus", "Narrower model under", type="number", help="For the low end of the range."),
-        Field("search", "Search for the preprocessing", type="checkbox"),
+        Control("preprocess", "Preprocessing", hints=_RECIPES, help=f"If empty: {_RECIPES[0]}."),
+        Control("method", "Method", hints=_offered(chemometrics.Model), help="If empty: pls."),
+        Control("components", "Components", type="number", help="If empty: chosen in the folds."),
+        Control("validation", "Validation scheme", options=schemes),
+        Control("quality", "Quality rules", help="As in snr(60), saturation(65535)."),
+        Control(
+            "focus", "Narrower model under", type="number", help="For the low end of the range."
+        ),
+        Control("search", "Search for the preprocessing", type="checkbox"),
         *exclusion_fields(),
     ]
     note = f"Steps: {', '.join(_offered(chemometrics.Step))}."
@@ -106,11 +108,11 @@ def train_form(workspace: Session, of: CalibrationSet | None = None) -> Form:
 def compare_form(workspace: Session) -> Form:
     methods = f"One a line, from {', '.join(_offered(chemometrics.Model))}."
     fields = [
-        Field("methods", "Methods", "pls\nsvr", type="textarea", help=methods),
-        Field(
+        Control("methods", "Methods", "pls\nsvr", type="textarea", help=methods),
+        Control(
             "preprocess", "Recipes", "\n".join(_RECIPES[:3]), type="textarea", help="One a line."
         ),
-        Field("set", "Set", options=set_options(workspace), required=True),
+        Control("set", "Set", options=set_options(workspace), required=True),
         _claim(),
         *exclusion_fields(),
     ]
@@ -125,11 +127,11 @@ def transfer_form(workspace: Session, model: Model) -> Iterator[Form]:
     ]:
         methods = {"": "the best in cross-validation", "bias": "bias", "slope": "bias and slope"}
         fields = [
-            Field("model", "", model.label, type="hidden"),
-            Field("to", "To the instrument", options=others),
-            Field("name", "New model's name", required=True),
-            Field("standards", "Standards", type="number", help="Samples measured on both."),
-            Field("method", "Correction", options=methods | {"ds": "DS", "pds": "PDS"}),
+            Control("model", "", model.label, type="hidden"),
+            Control("to", "To the instrument", options=others),
+            Control("name", "New model's name", required=True),
+            Control("standards", "Standards", type="number", help="Samples measured on both."),
+            Control("method", "Correction", options=methods | {"ds": "DS", "pds": "PDS"}),
         ]
         yield Form("Transfer", "/app/transfers", fields, submit="Make the draft", folded=True)
 

@@ -9,13 +9,13 @@ from pydantic import ConfigDict
 
 from spectrail.api.bodies import SpectraUpload
 from spectrail.api.figures import spectra as plots
-from spectrail.api.guard import Analyst
+from spectrail.api.http.guard import Analyst
+from spectrail.api.http.responses import saved
 from spectrail.api.pages.frame import page
-from spectrail.api.pages.panels import Field, Figures, Link, Notes, Panel, Table
-from spectrail.api.responses import saved
+from spectrail.api.pages.panels import Control, Headline, Link, Notes, Panel, Table
 from spectrail.errors import InputError
-from spectrail.kg.units import unit_table
-from spectrail.workflows.importing import Imported
+from spectrail.kg.vocabulary.units import unit_table
+from spectrail.workflows.data.importing import Imported
 from spectrail.workflows.views.previews import Preview, preview
 from spectrail.workflows.workspace import Workspace
 
@@ -55,8 +55,8 @@ class Upload(SpectraUpload):
         return given | ({"references": units} if (units := self.chosen("unit")) else {})
 
 
-def _settings(form: Upload, zone: str) -> list[Field]:
-    fields = [Field("sheet", "Worksheet or block", form.sheet)]
+def _settings(form: Upload, zone: str) -> list[Control]:
+    fields = [Control("sheet", "Worksheet or block", form.sheet)]
     if form.content == "lineage":
         return fields
     if form.content == "spectra":
@@ -64,23 +64,23 @@ def _settings(form: Upload, zone: str) -> list[Field]:
         layouts = {"rows": "in rows", "columns": "in columns", "long": "in a long table"}
         units = {"cm-1": "cm⁻¹", "nm": "nm", "um": "µm"}
         fields[:0] = [
-            Field("technique", "Technique", form.technique, options=_AS_FOUND | techniques),
-            Field("axis_unit", "Axis unit", form.axis_unit, options=_AS_FOUND | units),
-            Field("instrument", "Instrument, where none is named", form.instrument),
-            Field("layout", "The spectra lie", form.layout, options=_AS_FOUND | layouts),
+            Control("technique", "Technique", form.technique, options=_AS_FOUND | techniques),
+            Control("axis_unit", "Axis unit", form.axis_unit, options=_AS_FOUND | units),
+            Control("instrument", "Instrument, where none is named", form.instrument),
+            Control("layout", "The spectra lie", form.layout, options=_AS_FOUND | layouts),
         ]
     else:
         fields.append(
-            Field("tolerance", "Join by time within", form.tolerance, help="As in 30min.")
+            Control("tolerance", "Join by time within", form.tolerance, help="As in 30min.")
         )
     orders = {"dmy": "day first", "mdy": "month first"}
     marks = {".": "point", ",": "comma"}
     return [
         *fields,
-        Field("batch", "Batch, where none is named", form.batch),
-        Field("timezone", "Time zone", form.timezone or zone),
-        Field("date_order", "Dates", form.date_order, options=_AS_FOUND | orders),
-        Field("decimal", "Decimal mark", form.decimal, options=_AS_FOUND | marks),
+        Control("batch", "Batch, where none is named", form.batch),
+        Control("timezone", "Time zone", form.timezone or zone),
+        Control("date_order", "Dates", form.date_order, options=_AS_FOUND | orders),
+        Control("decimal", "Decimal mark", form.decimal, options=_AS_FOUND | marks),
     ]
 
 
@@ -134,7 +134,7 @@ def upload(request: Request, workspace: Analyst, form: Annotated[Upload, File()]
         "Attributes added": added.statements,
         "Already stored": added.unchanged,
     }
-    panels: list[Panel] = [Figures(counts), Notes("", added.notes, "info")]
+    panels: list[Panel] = [Headline(counts), Notes("", added.notes, "info")]
     if unmatched := [(row.place, row.sample, row.reason) for row in added.unmatched]:
         panels.append(Table("Rows that joined no spectrum", ["Place", "Sample", "Why"], unmatched))
     onward = [Link("Look at the data", "/app/data"), Link("Make a calibration set", "/app/sets")]

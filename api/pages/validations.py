@@ -8,19 +8,19 @@ from fastapi import APIRouter, Request, Response
 
 from spectrail.api.bodies import Admission, Body
 from spectrail.api.figures import models as plots
-from spectrail.api.guard import Analyst, Approver
+from spectrail.api.http.guard import Analyst, Approver
 from spectrail.api.pages import jobs
 from spectrail.api.pages.data import reason_field
 from spectrail.api.pages.frame import address, see
 from spectrail.api.pages.listings import linked, verdict
 from spectrail.api.pages.panels import (
-    Amount,
     Badge,
+    Control,
     Facts,
-    Field,
-    Figures,
     Form,
+    Headline,
     Link,
+    Measure,
     Notes,
     Panel,
     Table,
@@ -28,13 +28,13 @@ from spectrail.api.pages.panels import (
 from spectrail.api.pages.rendering import counted, name_of, number, r_squared, words
 from spectrail.api.pages.training import exclusion_fields, set_options
 from spectrail.errors import ConflictError, InputError
-from spectrail.kg.derived import Model
-from spectrail.kg.governance import Protocol, Validation
 from spectrail.kg.lineage.life import Life, find_model, life
-from spectrail.kg.record import label_of
-from spectrail.workflows.approvals import APPROVAL_MEANING
+from spectrail.kg.records.base import label_of
+from spectrail.kg.records.derived import Model
+from spectrail.kg.records.governance import Protocol, Validation
+from spectrail.workflows.lifecycle.approvals import APPROVAL_MEANING
+from spectrail.workflows.lifecycle.validating import ValidationResult, validation_result
 from spectrail.workflows.session import Session
-from spectrail.workflows.validating import ValidationResult, validation_result
 from spectrail.workflows.workspace import Workspace
 
 router = APIRouter()
@@ -68,8 +68,8 @@ class Validating(Admission):
     protocol: str
 
 
-def _which(model: Model) -> Field:
-    return Field("model", "", model.label, type="hidden")
+def _which(model: Model) -> Control:
+    return Control("model", "", model.label, type="hidden")
 
 
 def _protocol_form(model: Model) -> Form:
@@ -88,12 +88,12 @@ def _protocol_form(model: Model) -> Form:
     }
     fields = [
         _which(model),
-        Field("name", "Protocol name", model.id, required=True),
-        Field("intended_use", "Intended use"),
-        Field("reference_method", "Reference method"),
-        Field("claim", "Test rows share no", model.group_by, required=True),
-        Field("max_rmsep", f"Greatest RMSEP ({unit})", type="number", required=True),
-        *(Field(name, label, type="number") for name, label in limits.items()),
+        Control("name", "Protocol name", model.id, required=True),
+        Control("intended_use", "Intended use"),
+        Control("reference_method", "Reference method"),
+        Control("claim", "Test rows share no", model.group_by, required=True),
+        Control("max_rmsep", f"Greatest RMSEP ({unit})", type="number", required=True),
+        *(Control(name, label, type="number") for name, label in limits.items()),
     ]
     note = "Criteria are recorded before the test. Those left empty are not judged."
     return Form(
@@ -110,9 +110,9 @@ def _signing(workspace: Session, model: Model, now: Life) -> Iterator[Panel]:
         return
     fields = [
         _which(model),
-        Field("validation", "", now.validations[-1].id, type="hidden"),
-        Field("meaning", "What your signature means", APPROVAL_MEANING, type="textarea"),
-        Field("password", "Your password", type="password", required=True),
+        Control("validation", "", now.validations[-1].id, type="hidden"),
+        Control("meaning", "What your signature means", APPROVAL_MEANING, type="textarea"),
+        Control("password", "Your password", type="password", required=True),
     ]
     yield Form(
         f"Approve {name_of(model.key)}",
@@ -148,8 +148,8 @@ def life_forms(workspace: Session, model: Model, now: Life) -> Iterator[Form]:
         sets.pop(label_of(model.set), None)
         fields = [
             _which(model),
-            Field("protocol", "Protocol", options={p.label: name_of(p.key) for p in plans[::-1]}),
-            Field("set", "Test set", options=sets, required=True, help="Made under Sets."),
+            Control("protocol", "Protocol", options={p.label: name_of(p.key) for p in plans[::-1]}),
+            Control("set", "Test set", options=sets, required=True, help="Made under Sets."),
             *exclusion_fields(),
         ]
         note = "The result is recorded whether it passes or fails, and each use of the set counts."
@@ -273,14 +273,14 @@ def _figures(result: ValidationResult) -> Iterator[Panel]:
     )
 
 
-def _outcome(result: ValidationResult, first: dict[str, object]) -> Figures:
+def _outcome(result: ValidationResult, first: dict[str, object]) -> Headline:
     rmsep = result.figures.rmsep
-    return Figures(
+    return Headline(
         {
             **first,
             **({"Since then": Badge("affected")} if result.affected_by else {}),
-            "RMSEP": Amount(rmsep, result.unit),
-            "Bias": Amount(result.figures.bias, result.unit, rmsep / 10),
+            "RMSEP": Measure(rmsep, result.unit),
+            "Bias": Measure(result.figures.bias, result.unit, rmsep / 10),
             "Test set": result.set,
             "Protocol": result.protocol,
             "Uses of these samples": result.use,
@@ -317,8 +317,8 @@ def validation_panels(result: ValidationResult) -> Iterator[Panel]:
         (
             span((part.low, part.high), unit),
             part.rows,
-            Amount(part.bias, unit),
-            Amount(part.rmse, unit),
+            Measure(part.bias, unit),
+            Measure(part.rmse, unit),
         )
         for part in result.figures.over_range
     ]

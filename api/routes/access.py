@@ -3,11 +3,11 @@
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from spectrail.api.bodies import Body, Reasoned
-from spectrail.api.guard import Admin, Viewer
-from spectrail.api.responses import json_response
+from spectrail.api.http.guard import Admin, Viewer
+from spectrail.api.http.responses import json_response
 from spectrail.errors import AccessError, TooManyAttemptsError
-from spectrail.workflows.tokens import TOKEN_DAYS, NewToken, TokenSummary
-from spectrail.workflows.users import UserSummary, unlock
+from spectrail.workflows.access.tokens import TOKEN_DAYS, NewToken, TokenSummary
+from spectrail.workflows.access.users import UserSummary, unlock
 
 router = APIRouter(tags=["access"])
 

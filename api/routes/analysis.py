@@ -6,10 +6,10 @@ from fastapi import APIRouter, Response
 from pydantic import Field
 
 from spectrail.api.bodies import Admission, Body
-from spectrail.api.guard import Analyst, Reader
-from spectrail.api.responses import json_response
-from spectrail.kg.derived import Prediction
+from spectrail.api.http.guard import Analyst, Reader
+from spectrail.api.http.responses import json_response
 from spectrail.kg.lineage.life import find_model
+from spectrail.kg.records.derived import Prediction
 from spectrail.workflows.analysis.assessing import AssessmentResult
 from spectrail.workflows.analysis.comparing import ComparisonResult
 from spectrail.workflows.analysis.explaining import ModelExplanation, PredictionExplanation

@@ -6,15 +6,15 @@ from fastapi import APIRouter, Query, Response, UploadFile
 from pydantic import Field, FiniteFloat
 
 from spectrail.api.bodies import Body, Reasoned
-from spectrail.api.guard import Admin, Analyst, Reader, Viewer
-from spectrail.api.responses import DOWNLOAD, download, json_response, saved
+from spectrail.api.http.guard import Admin, Analyst, Reader, Viewer
+from spectrail.api.http.responses import DOWNLOAD, download, json_response, saved
 from spectrail.errors import AccessError, IntegrityError
-from spectrail.workflows.consequences import Change
-from spectrail.workflows.history import Step
-from spectrail.workflows.impact import Impact
+from spectrail.workflows.audit.history import TrailEntry
+from spectrail.workflows.audit.impact import Impact
+from spectrail.workflows.audit.replaying import Replay, Replays
+from spectrail.workflows.audit.verifying import Verification, failed_verification
+from spectrail.workflows.monitoring.consequences import Change
 from spectrail.workflows.outputs import ENDINGS
-from spectrail.workflows.replaying import Replay, Replays
-from spectrail.workflows.verifying import Verification, failed_verification
 
 router = APIRouter(tags=["audit"])
 
@@ -61,7 +61,7 @@ def withdraw(workspace: Analyst, body: WithdrawalRequest) -> Response:
     return json_response(workspace.withdraw(**body.model_dump()), 201)
 
 
-@router.get("/history", response_model=list[Step])
+@router.get("/history", response_model=list[TrailEntry])
 def history(
     workspace: Reader,
     id: str | None = None,

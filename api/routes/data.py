@@ -11,10 +11,10 @@ from spectrail.api.bodies import (
     SpectraUpload,
     TableUpload,
 )
-from spectrail.api.guard import Analyst
-from spectrail.api.responses import json_response, saved
-from spectrail.workflows.analytes import DeclaredAnalyte
-from spectrail.workflows.importing import Imported, Inspection
+from spectrail.api.http.guard import Analyst
+from spectrail.api.http.responses import json_response, saved
+from spectrail.workflows.data.analytes import DeclaredAnalyte
+from spectrail.workflows.data.importing import Imported, Inspection
 
 router = APIRouter(tags=["data"])
 

@@ -7,8 +7,8 @@ from fastapi import APIRouter, File, Response, UploadFile
 from pydantic import Field
 
 from spectrail.api.bodies import Body, InspectionUpload, Reasoned, TableUpload
-from spectrail.api.guard import Analyst
-from spectrail.api.responses import json_response, saved
+from spectrail.api.http.guard import Analyst
+from spectrail.api.http.responses import json_response, saved
 from spectrail.errors import InputError
 from spectrail.workflows.laboratory.comparing import NewPeaks
 from spectrail.workflows.laboratory.glycans import GlycanResult

@@ -3,13 +3,13 @@
 from fastapi import APIRouter, Response
 
 from spectrail.api.bodies import Admission, Body, Reasoned
-from spectrail.api.guard import Analyst, Approver, Reader
-from spectrail.api.responses import json_response
-from spectrail.workflows.approvals import Move
-from spectrail.workflows.charts import MonitorReport, RecordedEvent
-from spectrail.workflows.protocols import StoredProtocol
-from spectrail.workflows.release import Release, StoredSpecification
-from spectrail.workflows.validating import ValidationResult
+from spectrail.api.http.guard import Analyst, Approver, Reader
+from spectrail.api.http.responses import json_response
+from spectrail.workflows.lifecycle.approvals import Move
+from spectrail.workflows.lifecycle.protocols import StoredProtocol
+from spectrail.workflows.lifecycle.release import Release, StoredSpecification
+from spectrail.workflows.lifecycle.validating import ValidationResult
+from spectrail.workflows.monitoring.reporting import MonitorReport, RecordedEvent
 
 router = APIRouter(tags=["lifecycle"])
 

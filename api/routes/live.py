@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter, Response
 
-from spectrail.api.guard import Reader
-from spectrail.api.responses import json_response
-from spectrail.workflows.cards import CardSummary
+from spectrail.api.http.guard import Reader
+from spectrail.api.http.responses import json_response
 from spectrail.workflows.live.following import SetAsideFile
+from spectrail.workflows.prediction.cards import CardSummary
 
 router = APIRouter(tags=["live"])
 

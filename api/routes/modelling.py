@@ -6,15 +6,15 @@ from fastapi import APIRouter, File, Header, Response, UploadFile
 from pydantic import FailFast, Field
 
 from spectrail.api.bodies import Body, Reasoned, SpectraUpload
-from spectrail.api.guard import Analyst, Approver, Viewer
-from spectrail.api.responses import json_response, saved, saved_text
+from spectrail.api.http.guard import Analyst, Approver, Viewer
+from spectrail.api.http.responses import json_response, saved, saved_text
 from spectrail.readers import Technique
-from spectrail.workflows.cards import Card, CardSummary, Delayed
-from spectrail.workflows.consequences import Change
-from spectrail.workflows.gating import GateResult, StoredShapes
-from spectrail.workflows.methods import Methods
-from spectrail.workflows.models import ModelSummary
-from spectrail.workflows.sets import SetSummary
+from spectrail.workflows.calibration.gating import GateResult, StoredShapes
+from spectrail.workflows.calibration.methods import Methods
+from spectrail.workflows.calibration.sets import SetSummary
+from spectrail.workflows.models.storing import ModelSummary
+from spectrail.workflows.monitoring.consequences import Change
+from spectrail.workflows.prediction.cards import Card, CardSummary, Delayed
 
 router = APIRouter(tags=["modelling"])
 

@@ -9,12 +9,12 @@ from fastapi import APIRouter, Response
 from pydantic import Field
 
 from spectrail.api.bodies import Body
-from spectrail.api.guard import Analyst
-from spectrail.api.responses import DOWNLOAD, download, json_response
+from spectrail.api.http.guard import Analyst
+from spectrail.api.http.responses import DOWNLOAD, download, json_response
 from spectrail.workflows.process.batch_checks import BatchResult
 from spectrail.workflows.process.batch_models import BatchModelSummary
 from spectrail.workflows.process.designs import Plan
-from spectrail.workflows.process.endpoints import BLOCK, HOLD, EndPointResult
+from spectrail.workflows.process.end_points import BLOCK, HOLD, EndPointResult
 
 router = APIRouter(tags=["process"])
 

@@ -4,13 +4,13 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
-from spectrail.api.guard import Analyst, Reader, Viewer
+from spectrail.api.http.guard import Analyst, Reader, Viewer
+from spectrail.api.http.responses import json_response, not_acceptable, preferred, wants_page
 from spectrail.api.pages.console import ontology_page
 from spectrail.api.pages.records import list_page, record_page
-from spectrail.api.responses import json_response, not_acceptable, preferred, wants_page
-from spectrail.kg.vocabulary import ontology_text
-from spectrail.workflows.cards import Card
-from spectrail.workflows.querying import Consistency
+from spectrail.kg.vocabulary.shipped import ontology_text
+from spectrail.workflows.prediction.cards import Card
+from spectrail.workflows.queries.querying import Consistency
 from spectrail.workflows.workspace import Workspace
 
 router = APIRouter(tags=["records"])

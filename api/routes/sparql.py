@@ -6,10 +6,10 @@ from typing import Any
 import anyio.to_thread
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from spectrail.api.guard import Reader, Viewer
-from spectrail.api.responses import json_response, preferred
+from spectrail.api.http.guard import Reader, Viewer
+from spectrail.api.http.responses import json_response, preferred
 from spectrail.errors import InputError, LimitError, NotFoundError
-from spectrail.workflows.querying import (
+from spectrail.workflows.queries.querying import (
     GRAPH_TYPES,
     RESULT_TYPES,
     Answer,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spectrail.chemometrics.arrays import Array
-from spectrail.chemometrics.laboratory.trends import Limits, Series
+from spectrail.chemometrics.laboratory.trends import Series, StabilityLimits
 from spectrail.errors import InputError
 
 GAS_CONSTANT = 8.314462618e-3  # kJ/(mol K)
@@ -34,7 +34,9 @@ class Kinetics:
     rates: list[Rate]
 
 
-def _transformed(series: Series, limits: Limits, order: int) -> tuple[Array, list[float | None]]:
+def _transformed(
+    series: Series, limits: StabilityLimits, order: int
+) -> tuple[Array, list[float | None]]:
     bounds = [limits.lower, limits.upper]
     if order not in (0, 1):
         raise InputError(f"The order of the reaction must be 0 or 1, not {order}.")
@@ -46,7 +48,7 @@ def _transformed(series: Series, limits: Limits, order: int) -> tuple[Array, lis
 
 
 def fit_arrhenius(
-    series: Series, temperatures: Array, storage: float, limits: Limits, order: int = 0
+    series: Series, temperatures: Array, storage: float, limits: StabilityLimits, order: int = 0
 ) -> Kinetics:
     """Fit value = start + rate × exp(−E/R × (1/T − 1/T_storage)) × months, a start a batch."""
     from scipy.optimize import brentq

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spectrail.chemometrics.arrays import Array
-from spectrail.chemometrics.laboratory.trends import Limits, Series, Trend, trend
+from spectrail.chemometrics.laboratory.trends import Series, StabilityLimits, Trend, trend
 
 LEAST_LOTS = 3
 
@@ -44,7 +44,7 @@ class _Model:
         return float(self.freedom * np.log(self.variance) + sizes)
 
 
-def fit_hierarchy(series: Series, limits: Limits) -> Hierarchy | None:
+def fit_hierarchy(series: Series, limits: StabilityLimits) -> Hierarchy | None:
     """Fit independent random intercepts and slopes by REML. None with fewer than three lots."""
     from scipy.optimize import minimize
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spectrail.chemometrics.arrays import Array
-from spectrail.chemometrics.laboratory.trends import Limits, Series, Trend, shortest, trend
+from spectrail.chemometrics.laboratory.trends import Series, StabilityLimits, Trend, shortest, trend
 from spectrail.errors import InputError
 
 COMMON = "common intercept and slope"
@@ -75,7 +75,7 @@ def _f_test(simpler: float, fuller: float, fewer: int, freedom: int) -> float:
     return float(fdtrc(fewer, freedom, max(simpler - fuller, 0) / fewer / (fuller / freedom)))
 
 
-def pool(series: Series, limits: Limits) -> Pooling:
+def pool(series: Series, limits: StabilityLimits) -> Pooling:
     """Test slopes, then intercepts, at 0.25, and bound the lines of the model that they choose."""
     _check(series)
     rows, batches = len(series.t), len(series.names)

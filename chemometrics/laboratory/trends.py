@@ -15,7 +15,7 @@ MAX_BATCHES = 500
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Limits:
+class StabilityLimits:
     """One limit takes a one-sided confidence bound, and two take a two-sided one."""
 
     lower: float | None = None
@@ -55,7 +55,9 @@ class Trend:
         return line - margin, line + margin
 
 
-def trend(batch: str, line: Array, covariance: Array, freedom: float, limits: Limits) -> Trend:
+def trend(
+    batch: str, line: Array, covariance: Array, freedom: float, limits: StabilityLimits
+) -> Trend:
     """Return a line, with the time at which its confidence bound first meets a limit."""
     from scipy.optimize import brentq
 

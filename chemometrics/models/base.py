@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spectrail.chemometrics.arrays import Array, as_references, as_spectra, refuse_non_finite
-from spectrail.chemometrics.domain import Domain
-from spectrail.chemometrics.parts import Part, learned
+from spectrail.chemometrics.configurable import Configurable, learned
+from spectrail.chemometrics.diagnostics.domain import Domain
 
 Option = dict[str, Any]
 
 
-class Model(Part, kind="method"):
+class Model(Configurable, kind="method"):
     """A scikit-learn regressor that keeps only plain arrays. A subclass gives `learn` and `apply`.
 
     A parameter in `choices` that is left at None is tuned inside the folds of a calibration. Fitted

@@ -6,11 +6,11 @@ from typing import ClassVar
 import numpy as np
 
 from spectrail.chemometrics.arrays import Array, Indices
-from spectrail.chemometrics.domain import Domain
+from spectrail.chemometrics.configurable import learned
+from spectrail.chemometrics.diagnostics.domain import Domain
 from spectrail.chemometrics.models.base import Model, Option
 from spectrail.chemometrics.models.kernel import squared_distances
 from spectrail.chemometrics.models.latent import PLS
-from spectrail.chemometrics.parts import learned
 
 LEAST_CLUSTER = 10
 

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from spectrail.chemometrics.arrays import Array
+from spectrail.chemometrics.configurable import learned
 from spectrail.chemometrics.models.base import Model, Option
-from spectrail.chemometrics.parts import learned
 
 SOLVER_STEPS_PER_ROW = 200
 

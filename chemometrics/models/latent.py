@@ -6,10 +6,10 @@ from typing import ClassVar
 import numpy as np
 
 from spectrail.chemometrics.arrays import Array
-from spectrail.chemometrics.domain import Domain, principal_axes
+from spectrail.chemometrics.configurable import learned
+from spectrail.chemometrics.diagnostics.domain import Domain, principal_axes
 from spectrail.chemometrics.models.base import LinearModel, Option
-from spectrail.chemometrics.parts import learned
-from spectrail.chemometrics.pls import extract_components, rounding_floor
+from spectrail.chemometrics.models.batched_pls import extract_components, rounding_floor
 
 MAX_COMPONENTS = 20
 MAX_SET_COMPONENTS = 1000

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from spectrail.chemometrics.arrays import Array
+from spectrail.chemometrics.configurable import learned
 from spectrail.chemometrics.models.base import LinearModel, Option
-from spectrail.chemometrics.parts import learned
 
 
 class ClassicalLeastSquares(LinearModel, name="cls"):

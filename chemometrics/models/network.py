@@ -6,8 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from spectrail.chemometrics.arrays import Array
+from spectrail.chemometrics.configurable import learned
 from spectrail.chemometrics.models.base import Model
-from spectrail.chemometrics.parts import learned
 from spectrail.errors import InputError
 
 WIDTH = 9

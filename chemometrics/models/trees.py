@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from spectrail.chemometrics.arrays import Array
+from spectrail.chemometrics.configurable import learned
 from spectrail.chemometrics.models.base import Model
-from spectrail.chemometrics.parts import learned
 
 MAX_TREES = 5000
 MAX_DEPTH = 1000

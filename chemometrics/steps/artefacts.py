@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from spectrail.chemometrics.arrays import FLAT_TOLERANCE, Array
-from spectrail.chemometrics.parts import learned
+from spectrail.chemometrics.configurable import learned
 from spectrail.chemometrics.steps.base import Step
 from spectrail.chemometrics.steps.baselines import polynomial_basis
 

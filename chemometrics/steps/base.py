@@ -14,10 +14,10 @@ from spectrail.chemometrics.arrays import (
     refuse_rows,
 )
 from spectrail.chemometrics.axes import Grid, ascending
-from spectrail.chemometrics.parts import Part
+from spectrail.chemometrics.configurable import Configurable
 
 
-class Step(Part, kind="step"):
+class Step(Configurable, kind="step"):
     """A scikit-learn transformer that knows its axis. The output's axis is always ascending.
 
     Without `axis`, channels are numbered from 0. A subclass gives `apply`, and marks a spectrum

@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from spectrail.chemometrics.arrays import Array
-from spectrail.chemometrics.parts import learned
+from spectrail.chemometrics.configurable import learned
 from spectrail.chemometrics.steps.base import Step
 
 CONSTANT_VARIANCE = 1e-12

@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from spectrail.chemometrics.arrays import FLAT_TOLERANCE, Array, is_flat
-from spectrail.chemometrics.parts import learned
+from spectrail.chemometrics.configurable import learned
 from spectrail.chemometrics.steps.base import Step
 from spectrail.chemometrics.steps.baselines import MAX_ORDER, polynomial_basis
 

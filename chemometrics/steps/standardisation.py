@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from spectrail.chemometrics.arrays import Array
 from spectrail.chemometrics.axes import Grid
-from spectrail.chemometrics.parts import learned
+from spectrail.chemometrics.configurable import learned
 from spectrail.chemometrics.steps.base import Step
 
 

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from spectrail.kg.facts import (
+from spectrail.kg.lineage.reading import is_identity
+from spectrail.kg.lineage.set_rows import SetGraph
+from spectrail.kg.records.base import Key, kind_of
+from spectrail.kg.records.facts import (
     Attribute,
     Edge,
     Reference,
@@ -11,10 +14,7 @@ from spectrail.kg.facts import (
     Vessel,
     is_material,
 )
-from spectrail.kg.lineage.reading import is_identity
-from spectrail.kg.record import Key, kind_of
-from spectrail.kg.rows import SetGraph
-from spectrail.kg.terms import DERIVED_FROM, TYPE, Triple, term
+from spectrail.kg.vocabulary.terms import DERIVED_FROM, TYPE, Triple, term
 
 _EQUIPMENT = (Run.kind, Vessel.kind)
 # These lead away from the row: to the program, and to a spectrum that the set may have left out.

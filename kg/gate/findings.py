@@ -9,10 +9,10 @@ from pyoxigraph import NamedNode, RdfFormat, parse
 from spectrail.kg.gate.rules.paths import read_path
 from spectrail.kg.gate.rules.reading import has_a_name
 from spectrail.kg.gate.rules.values import shown
-from spectrail.kg.rdf import ntriples
-from spectrail.kg.record import Key
-from spectrail.kg.terms import PREFIXES, Triple, shorten
-from spectrail.kg.turtle import Graph, Node
+from spectrail.kg.rdf.mapping import ntriples
+from spectrail.kg.rdf.turtle import Graph, Node
+from spectrail.kg.records.base import Key
+from spectrail.kg.vocabulary.terms import PREFIXES, Triple, shorten
 
 BLOCKS_NOTHING = ("sh:Warning", "sh:Info")
 

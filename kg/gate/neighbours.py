@@ -10,8 +10,6 @@ from collections.abc import Iterable, Mapping
 from pyoxigraph import Literal
 
 from spectrail.errors import InputError, LimitError
-from spectrail.kg.derived import CalibrationSet
-from spectrail.kg.facts import Batch, Spectrum
 from spectrail.kg.gate.context import Context
 from spectrail.kg.gate.findings import BLOCKS_NOTHING
 from spectrail.kg.gate.own_shapes import focus_nodes, unusable
@@ -20,10 +18,12 @@ from spectrail.kg.gate.rules.reading import read_rules
 from spectrail.kg.gate.rules.running import run
 from spectrail.kg.gate.shapes import class_hierarchy, shapes_graph
 from spectrail.kg.gate.verdicts import SHAPES_SECONDS
-from spectrail.kg.record import Key, kind_of
-from spectrail.kg.records import Records
-from spectrail.kg.rows import Row, SetGraph
-from spectrail.kg.terms import shorten
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.lineage.set_rows import Row, SetGraph
+from spectrail.kg.records.base import Key, kind_of
+from spectrail.kg.records.derived import CalibrationSet
+from spectrail.kg.records.facts import Batch, Spectrum
+from spectrail.kg.vocabulary.terms import shorten
 
 
 def rejected_spectra(

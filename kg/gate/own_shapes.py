@@ -11,10 +11,10 @@ from spectrail.kg.gate.rules.paths import ANY
 from spectrail.kg.gate.rules.reading import read_rules
 from spectrail.kg.gate.rules.running import Focus, run, target_key
 from spectrail.kg.gate.shapes import built_in, class_hierarchy
-from spectrail.kg.phrases import suggest
-from spectrail.kg.record import Key
-from spectrail.kg.terms import PREFIXES, TYPE, Triple, shorten, term
+from spectrail.kg.records.base import Key
+from spectrail.kg.vocabulary.terms import PREFIXES, TYPE, Triple, shorten, term
 from spectrail.kg.walking import reached
+from spectrail.messages import suggest
 
 _UPPER = (term("prov:")[:-1], term("obo:")[:-1])
 

@@ -9,17 +9,17 @@ from spectrail.kg.gate.rules.model import Rules
 from spectrail.kg.gate.rules.reading import ANONYMOUS, read_rules
 from spectrail.kg.gate.rules.running import vet_queries
 from spectrail.kg.gate.rules.syntax import TARGETS
-from spectrail.kg.phrases import suggest
-from spectrail.kg.record import short_id
-from spectrail.kg.terms import PREFIXES, Triple, expand, shorten
-from spectrail.kg.turtle import Graph, Node, read_rdf
-from spectrail.kg.vocabulary import (
+from spectrail.kg.rdf.turtle import Graph, Node, read_rdf
+from spectrail.kg.records.base import short_id
+from spectrail.kg.vocabulary.shipped import (
     check_quantity_terms,
     check_terms,
     iris_in,
     ontology,
     shipped_text,
 )
+from spectrail.kg.vocabulary.terms import PREFIXES, Triple, expand, shorten
+from spectrail.messages import suggest
 
 MAX_SHAPES_CHARACTERS = 2_000_000
 

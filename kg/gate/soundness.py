@@ -4,15 +4,15 @@ from functools import cache, lru_cache
 
 from pyoxigraph import NamedNode
 
-from spectrail.kg.facts import Spectrum
 from spectrail.kg.gate.rules.data import Data, by_predicate
 from spectrail.kg.gate.rules.model import Shape
 from spectrail.kg.gate.rules.reading import read_rules
 from spectrail.kg.gate.rules.validating import Validator
 from spectrail.kg.gate.shapes import built_in
-from spectrail.kg.rdf import describe
-from spectrail.kg.terms import literal, term
-from spectrail.kg.units import find_unit
+from spectrail.kg.rdf.mapping import describe
+from spectrail.kg.records.facts import Spectrum
+from spectrail.kg.vocabulary.terms import literal, term
+from spectrail.kg.vocabulary.units import find_unit
 
 _BASE = "urn:spectrail:"
 

@@ -12,10 +12,10 @@ from spectrail.kg.gate.engines import validate
 from spectrail.kg.gate.findings import Finding, findings
 from spectrail.kg.gate.own_shapes import judge_nodes, unusable
 from spectrail.kg.gate.shapes import class_hierarchy, shapes_graph
-from spectrail.kg.rdf import ntriples
-from spectrail.kg.record import Key, split_key
-from spectrail.kg.rows import Row, SetGraph
-from spectrail.kg.terms import TYPE, Triple, literal, shorten, term
+from spectrail.kg.lineage.set_rows import Row, SetGraph
+from spectrail.kg.rdf.mapping import ntriples
+from spectrail.kg.records.base import Key, split_key
+from spectrail.kg.vocabulary.terms import TYPE, Triple, literal, shorten, term
 
 CHUNK_ROWS = 250
 SHAPES_SECONDS = 300.0

@@ -5,10 +5,10 @@ import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from spectrail.kg.facts import Reference
-from spectrail.kg.record import Key
-from spectrail.kg.records import Records
-from spectrail.kg.units import convert, convertible
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.records.base import Key
+from spectrail.kg.records.facts import Reference
+from spectrail.kg.vocabulary.units import convert, convertible
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from spectrail.kg.analysis import Study
-from spectrail.kg.derived import CalibrationSet, GateReport, Model, Prediction
-from spectrail.kg.facts import Analyte, Fact, Reference, Shapes, Spectrum
-from spectrail.kg.governance import Validation
-from spectrail.kg.ledger import END
+from spectrail.kg.ledger.chain import END
+from spectrail.kg.ledger.reader import Records, decode
 from spectrail.kg.lineage.kept import Kept, kept_for
 from spectrail.kg.lineage.reading import FACT_TYPES, binding_shapes, is_identity
 from spectrail.kg.lineage.relations import Lineage
 from spectrail.kg.lineage.unpinned import unpinned_changes
-from spectrail.kg.process import BatchModel
-from spectrail.kg.record import Key, Record, kind_of, make_key
-from spectrail.kg.records import Records, decode
+from spectrail.kg.records.analysis import AnalysisRecord
+from spectrail.kg.records.base import Key, Record, kind_of, make_key
+from spectrail.kg.records.derived import CalibrationSet, GateReport, Model, Prediction
+from spectrail.kg.records.facts import Analyte, Fact, Reference, Shapes, Spectrum
+from spectrail.kg.records.governance import Validation
+from spectrail.kg.records.process import BatchModel
 
 Keys = frozenset[Key]
 
@@ -79,7 +79,7 @@ class RevisedLineage(Lineage):
 
     def _left_out(self, record: Record, source: Key) -> Keys:
         """Return the rows of a set that had changed before a result's gate, which rejected them."""
-        if not isinstance(record, Model | Validation | Study) or source != record.set:
+        if not isinstance(record, Model | Validation | AnalysisRecord) or source != record.set:
             return frozenset()
         changed = self._revised_under(source).intersection(self.load(source).inputs())
         seen = self.records.seen_by(self.load(record.gate)).upto if changed else 0

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from spectrail.kg.derived import GateReport, Prediction
-from spectrail.kg.governance import Monitor, Trigger
+from spectrail.kg.ledger.reader import Records
 from spectrail.kg.lineage.reading import is_identity
 from spectrail.kg.lineage.standing import Standing
 from spectrail.kg.lineage.triples import triples_of
-from spectrail.kg.rdf import ntriples
-from spectrail.kg.record import Key, Record
-from spectrail.kg.records import Records
-from spectrail.kg.terms import Triple, term
+from spectrail.kg.rdf.mapping import ntriples
+from spectrail.kg.records.base import Key, Record
+from spectrail.kg.records.derived import GateReport, Prediction
+from spectrail.kg.records.governance import Monitor, Trigger
+from spectrail.kg.vocabulary.terms import Triple, term
 
 # Enough to say who changed a record and why, and too little to pass for the document's subject.
 _OF_A_CHANGE = {

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field, replace
 from weakref import WeakKeyDictionary
 
-from spectrail.kg.database import Database
-from spectrail.kg.governance import Alarm, Event, Transition, Validation
-from spectrail.kg.ledger import Head
+from spectrail.kg.ledger.chain import Head
+from spectrail.kg.ledger.database import Database
+from spectrail.kg.ledger.reader import Records
 from spectrail.kg.lineage.life import Life
-from spectrail.kg.record import Key
-from spectrail.kg.records import Records
+from spectrail.kg.records.base import Key
+from spectrail.kg.records.governance import Alarm, Event, Transition, Validation
 
 _MOST_KEPT = 500
 _MOST_SCANNED = 50_000  # entries

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import cast
 
 from spectrail.errors import CheckFailedError
-from spectrail.kg.derived import Model
-from spectrail.kg.governance import Alarm, Event, Transition, Validation
+from spectrail.kg.ledger.reader import Records
 from spectrail.kg.lineage.relations import Lineage
-from spectrail.kg.record import Key, Record
-from spectrail.kg.records import Records
+from spectrail.kg.records.base import Key, Record
+from spectrail.kg.records.derived import Model
+from spectrail.kg.records.governance import Alarm, Event, Transition, Validation
 
 OUT_OF_USE = ("suspended", "retired")
 

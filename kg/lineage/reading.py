@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import TypeVar, cast
 
-from spectrail.kg.facts import Attribute, Edge, Fact, Identity, Shapes, Statement
-from spectrail.kg.ledger import Entry
-from spectrail.kg.record import KINDS, Key, R, Record, make_key, split_key
-from spectrail.kg.records import Records, decode
+from spectrail.kg.ledger.chain import Entry
+from spectrail.kg.ledger.reader import Records, decode
+from spectrail.kg.records.base import KINDS, Key, R, Record, make_key, split_key
+from spectrail.kg.records.facts import Attribute, Edge, Fact, Identity, Shapes, Statement
 
 FACT_TYPES: tuple[type[Fact], ...] = (Edge, Attribute, Statement)
 

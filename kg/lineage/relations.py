@@ -6,8 +6,12 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import chain
 
 from spectrail.errors import ConflictError
-from spectrail.kg.derived import Averaging, Model, Prediction
-from spectrail.kg.facts import (
+from spectrail.kg.ledger.chain import END
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.lineage.reading import Reader, is_identity
+from spectrail.kg.records.base import Key, Record, id_of, kind_of, make_key
+from spectrail.kg.records.derived import Averaging, Model, Prediction
+from spectrail.kg.records.facts import (
     Attribute,
     Batch,
     Edge,
@@ -19,11 +23,7 @@ from spectrail.kg.facts import (
     Statement,
     children_of,
 )
-from spectrail.kg.governance import CLEANING, Event, ReleaseCheck, Specification, Validation
-from spectrail.kg.ledger import END
-from spectrail.kg.lineage.reading import Reader, is_identity
-from spectrail.kg.record import Key, Record, id_of, kind_of, make_key
-from spectrail.kg.records import Records
+from spectrail.kg.records.governance import CLEANING, Event, ReleaseCheck, Specification, Validation
 from spectrail.kg.walking import reach, reached
 
 _FETCH_FROM = 20  # fewer records are as quickly read one by one
@@ -182,7 +182,7 @@ class Lineage(Reader):
 
         return reach(keys, step)
 
-    def touched(
+    def resting_on(
         self, keys: Iterable[Key], skip: Collection[str] = ()
     ) -> Iterator[tuple[Key, bool]]:
         """Yield each record that a fault in these touches, and whether it derives from them.

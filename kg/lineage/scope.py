@@ -3,8 +3,11 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from spectrail.kg.derived import CalibrationSet, Model, Prediction, Software
-from spectrail.kg.facts import (
+from spectrail.kg.ledger.chain import Entry
+from spectrail.kg.lineage.relations import Lineage
+from spectrail.kg.records.base import Key, Record, kind_of
+from spectrail.kg.records.derived import CalibrationSet, Model, Prediction, Software
+from spectrail.kg.records.facts import (
     Analyte,
     Attribute,
     Edge,
@@ -16,11 +19,8 @@ from spectrail.kg.facts import (
     Spectrum,
     Statement,
 )
-from spectrail.kg.governance import Alarm, Monitor, Transition, Trigger, Validation
-from spectrail.kg.ledger import Entry
-from spectrail.kg.lineage.relations import Lineage
-from spectrail.kg.people import User
-from spectrail.kg.record import Key, Record, kind_of
+from spectrail.kg.records.governance import Alarm, Monitor, Transition, Trigger, Validation
+from spectrail.kg.records.people import User
 from spectrail.kg.walking import reached
 
 
@@ -56,7 +56,7 @@ def suspects_of(lineage: Lineage, name: str) -> Suspects:
 
 
 def _main_kinds(lineage: Lineage, keys: list[Key]) -> set[str]:
-    kinds = {kind_of(key) for key, _ in lineage.touched(keys, skip={Prediction.kind})}
+    kinds = {kind_of(key) for key, _ in lineage.resting_on(keys, skip={Prediction.kind})}
     return kinds & {Reference.kind, CalibrationSet.kind, Model.kind}
 
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from spectrail.kg.derived import CalibrationSet, Model, Prediction
-from spectrail.kg.facts import Analyte, Attribute, Edge, Reference, Spectrum, Statement
-from spectrail.kg.governance import Alarm
+from spectrail.kg.ledger.reader import Records
 from spectrail.kg.lineage.assays import Combined, best_of, combine
 from spectrail.kg.lineage.causes import Keys, RevisedLineage
 from spectrail.kg.lineage.life import Life, life_of
-from spectrail.kg.record import Key, Record, id_of, label_of
-from spectrail.kg.records import Records
+from spectrail.kg.records.base import Key, Record, id_of, label_of
+from spectrail.kg.records.derived import CalibrationSet, Model, Prediction
+from spectrail.kg.records.facts import Analyte, Attribute, Edge, Reference, Spectrum, Statement
+from spectrail.kg.records.governance import Alarm
 
 Status = Literal["current", "affected", "superseded", "withdrawn"]
 

@@ -4,8 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TypeVar
 
-from spectrail.kg.derived import Averaging, GateReport, Model, Prediction
-from spectrail.kg.facts import (
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.lineage.reading import is_identity
+from spectrail.kg.lineage.standing import Standing
+from spectrail.kg.rdf.mapping import describe
+from spectrail.kg.records.base import KINDS, Key, Record, kind_of
+from spectrail.kg.records.derived import Averaging, GateReport, Model, Prediction
+from spectrail.kg.records.facts import (
     Analyte,
     Batch,
     Edge,
@@ -17,14 +22,9 @@ from spectrail.kg.facts import (
     Spectrum,
     Statement,
 )
-from spectrail.kg.governance import Alarm, Event, Transition, Validation
-from spectrail.kg.lineage.reading import is_identity
-from spectrail.kg.lineage.standing import Standing
-from spectrail.kg.process import BatchCheck, BatchModel, EndPoint
-from spectrail.kg.rdf import describe
-from spectrail.kg.record import KINDS, Key, Record, kind_of
-from spectrail.kg.records import Records
-from spectrail.kg.terms import DERIVED_FROM, Triple, literal, term
+from spectrail.kg.records.governance import Alarm, Event, Transition, Validation
+from spectrail.kg.records.process import BatchCheck, BatchModel, EndPoint
+from spectrail.kg.vocabulary.terms import DERIVED_FROM, Triple, literal, term
 
 _ENTRIES_A_PAGE = 5000
 _OF_A_BATCH: tuple[type[Record], ...] = (BatchCheck, BatchModel, EndPoint)

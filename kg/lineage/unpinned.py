@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from spectrail.kg.derived import Averaging, Model
-from spectrail.kg.facts import Edge, Reference, Spectrum
-from spectrail.kg.governance import Alarm, ReleaseCheck, Validation
 from spectrail.kg.lineage.relations import Lineage
-from spectrail.kg.process import BatchCheck, BatchModel, EndPoint
-from spectrail.kg.record import Key, Record, id_of, make_key
+from spectrail.kg.records.base import Key, Record, id_of, make_key
+from spectrail.kg.records.derived import Averaging, Model
+from spectrail.kg.records.facts import Edge, Reference, Spectrum
+from spectrail.kg.records.governance import Alarm, ReleaseCheck, Validation
+from spectrail.kg.records.process import BatchCheck, BatchModel, EndPoint
 
 
 def unpinned_changes(now: Lineage, record: Record) -> Iterator[Key]:

@@ -10,10 +10,10 @@ from spectrail.chemometrics import (
     figures_of_merit,
     kennard_stone,
 )
-from spectrail.chemometrics.domain import Domain
+from spectrail.chemometrics.calibration.tuning import choose
+from spectrail.chemometrics.diagnostics.domain import Domain
 from spectrail.chemometrics.models import PLS
 from spectrail.chemometrics.steps import MSC, SNV, SavitzkyGolay
-from spectrail.chemometrics.tuning import choose
 
 
 def test_pls(gasoline, golden, close):

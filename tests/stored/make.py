@@ -21,8 +21,8 @@ import pandas as pd
 from spectrail import Workspace
 from spectrail.chemometrics.models import Model
 from spectrail.chemometrics.steps import Step
-from spectrail.kg.record import KINDS
-from spectrail.kg.records import FORMAT_VERSION
+from spectrail.kg.ledger.reader import FORMAT_VERSION
+from spectrail.kg.records.base import KINDS
 
 MAX_BYTES = 400_000
 PASSWORD = "a simulated password"

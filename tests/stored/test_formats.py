@@ -9,9 +9,9 @@ import pytest
 
 from spectrail import Workspace
 from spectrail.api.encoding import to_json
+from spectrail.kg.ledger.reader import FORMAT_VERSION
 from spectrail.kg.lineage.reading import is_identity
-from spectrail.kg.records import FORMAT_VERSION
-from spectrail.workflows.replaying import REPLAYS
+from spectrail.workflows.audit.replaying import REPLAYS
 
 HERE = Path(__file__).parent
 

@@ -11,7 +11,7 @@ from spectrail import Workspace
 from spectrail.api.cli import main
 from spectrail.api.server import create_app
 from spectrail.errors import ConflictError
-from spectrail.kg.laboratory import Amount, Curve, ShelfLife
+from spectrail.kg.records.laboratory import Amount, Curve, ShelfLife
 
 
 @pytest.fixture

@@ -9,18 +9,19 @@ import msgspec
 from spectrail import chemometrics
 from spectrail.chemometrics import Bootstrap, InternalExternal, Permutation, Settings
 from spectrail.errors import InputError
-from spectrail.kg.analysis import ModelAssessment
-from spectrail.kg.derived import Model
-from spectrail.kg.groups import Groups
+from spectrail.kg.ledger.reader import spell_kind
+from spectrail.kg.ledger.writer import fresh_id
 from spectrail.kg.lineage import Standing
+from spectrail.kg.lineage.groups import Groups
 from spectrail.kg.lineage.life import find_model
-from spectrail.kg.phrases import some
-from spectrail.kg.record import label_of
-from spectrail.kg.records import spell_kind
-from spectrail.kg.writer import fresh_id
+from spectrail.kg.records.analysis import ModelAssessment
+from spectrail.kg.records.base import label_of
+from spectrail.kg.records.derived import Model
+from spectrail.messages import some
+from spectrail.workflows.calibration.admission import Admitted, as_trained
+from spectrail.workflows.calibration.fitting import calibration_inputs
 from spectrail.workflows.results import Displayed, Recorded, standing_of
 from spectrail.workflows.session import Session
-from spectrail.workflows.training import Admitted, as_trained, calibration_inputs
 
 MAX_SOURCES = 100
 

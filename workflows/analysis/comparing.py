@@ -7,25 +7,20 @@ from typing import Any
 
 from spectrail import chemometrics
 from spectrail.chemometrics import Contender, Settings
-from spectrail.chemometrics.windows import split_windows
+from spectrail.chemometrics.steps.windows import split_windows
 from spectrail.errors import InputError, LimitError
-from spectrail.kg.analysis import MethodComparison
-from spectrail.kg.derived import CalibrationSet, GateReport
-from spectrail.kg.groups import Grouping
+from spectrail.kg.ledger.writer import fresh_id
 from spectrail.kg.lineage import Standing
-from spectrail.kg.record import id_of
-from spectrail.kg.writer import fresh_id
+from spectrail.kg.lineage.groups import Grouping
+from spectrail.kg.records.analysis import MethodComparison
+from spectrail.kg.records.base import id_of
+from spectrail.kg.records.derived import CalibrationSet, GateReport
 from spectrail.workflows.arguments import check_folds
-from spectrail.workflows.gating import graph_as_gated
-from spectrail.workflows.results import Displayed, Recorded, Table, standing_of
+from spectrail.workflows.calibration.admission import Admitted, admit, admitted_rows
+from spectrail.workflows.calibration.fitting import calibration_inputs, tested_note
+from spectrail.workflows.calibration.gating import graph_as_gated
+from spectrail.workflows.results import Displayed, Recorded, Results, standing_of
 from spectrail.workflows.session import Session
-from spectrail.workflows.training import (
-    Admitted,
-    admit,
-    admitted_rows,
-    calibration_inputs,
-    tested_note,
-)
 
 MAX_CONTENDERS = 200
 
@@ -152,7 +147,7 @@ def comparison_result(workspace: Session, record: MethodComparison) -> Compariso
         unit_symbol=studied.unit,
         rows=report.admitted,
         group_by=record.group_by,
-        contenders=Table(ranking.contenders),
+        contenders=Results(ranking.contenders),
         folds=ranking.folds,
         excluded=[id_of(key) for key in report.rejected],
         exclusion_reason=record.exclusion_reason,

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from spectrail.chemometrics.bands import Band, strongest_bands
+from spectrail.chemometrics.diagnostics.bands import Band, strongest_bands
 from spectrail.errors import InputError
-from spectrail.kg.derived import Model, Prediction
 from spectrail.kg.lineage.life import find_model
-from spectrail.kg.record import id_of
-from spectrail.workflows.cards import Cards, Distance
-from spectrail.workflows.models import answering_stage, load_model
+from spectrail.kg.records.base import id_of
+from spectrail.kg.records.derived import Model, Prediction
+from spectrail.workflows.models.storing import answering_stage, load_model
+from spectrail.workflows.prediction.cards import Cards, Distance
 from spectrail.workflows.results import Displayed
 from spectrail.workflows.session import Session
 

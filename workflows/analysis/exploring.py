@@ -7,16 +7,16 @@ import numpy as np
 
 from spectrail import chemometrics
 from spectrail.chemometrics import Exploration
-from spectrail.chemometrics.bands import Band, strongest_bands
+from spectrail.chemometrics.diagnostics.bands import Band, strongest_bands
 from spectrail.errors import CheckFailedError, InputError
-from spectrail.kg.derived import CalibrationSet
 from spectrail.kg.lineage.reading import binding_shapes
-from spectrail.kg.record import id_of
-from spectrail.kg.rows import SetGraph
-from spectrail.workflows.gating import judge
+from spectrail.kg.lineage.set_rows import SetGraph
+from spectrail.kg.records.base import id_of
+from spectrail.kg.records.derived import CalibrationSet
+from spectrail.workflows.calibration.admission import admitted_rows
+from spectrail.workflows.calibration.gating import judge
 from spectrail.workflows.results import Displayed
 from spectrail.workflows.session import Session
-from spectrail.workflows.training import admitted_rows
 
 LEAST_ROWS = 4
 SIGNIFICANT = 0.05

@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 
 from spectrail.errors import InputError
-from spectrail.kg.facts import Spectrum
-from spectrail.kg.laboratory import Amount, Curve, IntegrationMethod, Peak, PeakTable
-from spectrail.kg.records import Records
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.records.facts import Spectrum
+from spectrail.kg.records.laboratory import Amount, Curve, IntegrationMethod, Peak, PeakTable
 from spectrail.workflows.laboratory.curves import (
     UNLIKE_UNITS,
     AnyPeak,

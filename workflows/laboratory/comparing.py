@@ -12,13 +12,13 @@ import msgspec
 from spectrail.chemometrics.laboratory.novelty import Difference, Feature, Tolerances, differences
 from spectrail.chemometrics.laboratory.peaks import Integration
 from spectrail.errors import InputError, NotFoundError
-from spectrail.kg.facts import File, Spectrum
-from spectrail.kg.laboratory import IntegrationMethod, Peak, PeakComparison, PeakTable
+from spectrail.kg.ledger.writer import Writer
 from spectrail.kg.lineage import Standing
-from spectrail.kg.record import Key, short_id
-from spectrail.kg.writer import Writer
+from spectrail.kg.records.base import Key, short_id
+from spectrail.kg.records.facts import File, Spectrum
+from spectrail.kg.records.laboratory import IntegrationMethod, Peak, PeakComparison, PeakTable
 from spectrail.readers import Reading, ReadOptions, SpectrumRow
-from spectrail.readers.laboratory import read_features
+from spectrail.readers.tables.laboratory import read_features
 from spectrail.workflows.arguments import refuse_unused
 from spectrail.workflows.laboratory.curves import UNLIKE_UNITS
 from spectrail.workflows.laboratory.integrating import (
@@ -33,7 +33,7 @@ from spectrail.workflows.laboratory.integrating import (
     unrecorded,
 )
 from spectrail.workflows.laboratory.scales import Scale, refuse_mixed_units
-from spectrail.workflows.results import Recorded, Table, standing_of
+from spectrail.workflows.results import Recorded, Results, standing_of
 from spectrail.workflows.session import Session
 
 Runs = tuple[list[Feature], list[Feature]]  # the run, then the reference
@@ -51,7 +51,7 @@ class NewPeaks(Recorded):
 
 
 def _compared(names: list[str], runs: Runs, limits: Tolerances, unit: str | None) -> NewPeaks:
-    found = Table(differences(*runs, limits))
+    found = Results(differences(*runs, limits))
     return NewPeaks(
         run=names[0],
         reference_run=names[1],
@@ -219,7 +219,7 @@ def comparison_report(workspace: Session, record: PeakComparison) -> NewPeaks:
         run=record.run,
         reference_run=record.reference_run,
         new=record.new,
-        differences=Table(workspace.records.json(record.findings, list[Difference])),
+        differences=Results(workspace.records.json(record.findings, list[Difference])),
         tolerances=Tolerances(**record.tolerances),
         time_unit=record.time_unit,
         iri=workspace.records.iri(record.key),

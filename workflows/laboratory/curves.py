@@ -10,9 +10,16 @@ import numpy as np
 from spectrail.chemometrics.laboratory.curves import Line, fit_line
 from spectrail.chemometrics.laboratory.peaks import Peak as MeasuredPeak
 from spectrail.errors import InputError
-from spectrail.kg.laboratory import Curve, IntegrationMethod, Peak, PeakTable, Standard, Window
-from spectrail.kg.record import id_of
-from spectrail.kg.records import Records
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.records.base import id_of
+from spectrail.kg.records.laboratory import (
+    Curve,
+    IntegrationMethod,
+    Peak,
+    PeakTable,
+    RetentionWindow,
+    Standard,
+)
 from spectrail.workflows.laboratory.integrating import holds, peaks_of
 from spectrail.workflows.laboratory.scales import Scale
 from spectrail.workflows.session import Session
@@ -63,7 +70,7 @@ class Standards:
         )
 
 
-def window_of(table: PeakTable, name: str) -> Window:
+def window_of(table: PeakTable, name: str) -> RetentionWindow:
     return next(window for window in table.windows if window.name == name)
 
 

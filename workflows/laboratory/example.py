@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from spectrail.chemometrics.laboratory.simulation import simulate_glycoproteins
-from spectrail.workflows.import_lineage import import_lineage
-from spectrail.workflows.importing import import_spectra
+from spectrail.workflows.calibration.sets import create_set
+from spectrail.workflows.calibration.training import train
+from spectrail.workflows.data.importing import import_spectra
+from spectrail.workflows.data.importing_lineage import import_lineage
 from spectrail.workflows.laboratory.glycans import RATE, UNIT, glycosylation
 from spectrail.workflows.session import PathLike, Session
-from spectrail.workflows.sets import create_set
-from spectrail.workflows.training import train
 
 RECIPE = "crop(965,1179), savgol(15,2,1), snv"
 PROTEINS, DEPOSITS = 18, 6

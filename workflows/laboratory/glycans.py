@@ -10,15 +10,15 @@ from spectrail.chemometrics.laboratory.glycans import (
     residue_masses,
 )
 from spectrail.errors import InputError
-from spectrail.kg.facts import Reference, Sample
-from spectrail.kg.laboratory import GlycanProfile, Glycosylation
+from spectrail.kg.records.facts import Reference, Sample
+from spectrail.kg.records.laboratory import GlycanProfile, Glycosylation
 from spectrail.readers import ReadOptions, SourceFile
-from spectrail.readers.laboratory import read_glycans, read_masses
-from spectrail.workflows.assays import known_sample
-from spectrail.workflows.intake import Intake
+from spectrail.readers.tables.laboratory import read_glycans, read_masses
+from spectrail.workflows.data.assays import known_sample
+from spectrail.workflows.data.storing_spectra import Intake
 from spectrail.workflows.laboratory.revising import Revisions
-from spectrail.workflows.monitoring import watch_samples
-from spectrail.workflows.results import Table
+from spectrail.workflows.monitoring.alarms import watch_samples
+from spectrail.workflows.results import Results
 from spectrail.workflows.session import Session
 
 UNIT = "% w/w"
@@ -47,11 +47,11 @@ def _recorded(
     record_type: type[Glycosylation | GlycanProfile],
     found: list[tuple[GlycanResult, dict[str, Any]]],
     reason: str | None,
-) -> Table[GlycanResult]:
+) -> Results[GlycanResult]:
     """Store each result's record, with its own fields, and a reference for each of its values."""
     if workspace is None:
-        return Table(result for result, _ in found)
-    results, samples = Table[GlycanResult](), []
+        return Results(result for result, _ in found)
+    results, samples = Results[GlycanResult](), []
     with workspace.writing() as writer:
         intake, revisions, software = Intake(writer), Revisions(writer, reason), writer.software()
         intake.begin(file)
@@ -79,7 +79,7 @@ def _recorded(
 
 def glycosylation(
     workspace: Session | None, source: Any, *, reason: str | None = None, **options: Any
-) -> Table[GlycanResult]:
+) -> Results[GlycanResult]:
     """Give each sample its global rate of glycosylation, from its intact and sequence masses."""
     reading = read_masses(source, ReadOptions(**options))
     found: dict[str, tuple[GlycanResult, dict[str, Any]]] = {}
@@ -99,7 +99,7 @@ def monosaccharides(
     molar: bool = False,
     reason: str | None = None,
     **options: Any,
-) -> Table[GlycanResult]:
+) -> Results[GlycanResult]:
     """Give each sample five monosaccharide mass fractions, from the shares of its glycans."""
     reading = read_glycans(source, ReadOptions(**options))
     profiles: dict[str, dict[str, float]] = {}

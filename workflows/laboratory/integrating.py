@@ -11,20 +11,26 @@ from spectrail.chemometrics.arrays import Array
 from spectrail.chemometrics.laboratory import peaks as numerics
 from spectrail.chemometrics.laboratory.peaks import Integration, checked_trace, resolution
 from spectrail.errors import ConflictError, InputError
-from spectrail.kg.facts import Spectrum
-from spectrail.kg.laboratory import Hump, IntegrationMethod, Peak, PeakTable, Window
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.ledger.writer import Writer
 from spectrail.kg.lineage import Standing
-from spectrail.kg.records import Records
-from spectrail.kg.units import convertible
-from spectrail.kg.writer import Writer
+from spectrail.kg.records.facts import Spectrum
+from spectrail.kg.records.laboratory import (
+    IntegrationMethod,
+    Peak,
+    PeakTable,
+    RetentionWindow,
+    StoredHump,
+)
+from spectrail.kg.vocabulary.units import convertible
 from spectrail.readers import Reading, ReadOptions, SpectrumRow, read_spectra
 from spectrail.workflows.arguments import refuse_unused
-from spectrail.workflows.importing import notes_of, store_spectra
-from spectrail.workflows.intake import Intake, sources, spectra_in
+from spectrail.workflows.data.importing import notes_of, store_spectra
+from spectrail.workflows.data.storing_spectra import Intake, sources, spectra_in
 from spectrail.workflows.laboratory.methods import Windows, in_unit, settings_in, windows_of
 from spectrail.workflows.laboratory.scales import Scale, refuse_mixed_units
-from spectrail.workflows.results import Recorded, Table, standing_of
-from spectrail.workflows.selection import Where, select_spectra
+from spectrail.workflows.queries.selection import Where, select_spectra
+from spectrail.workflows.results import Recorded, Results, standing_of
 from spectrail.workflows.session import Session
 
 TECHNIQUE = "chromatogram"
@@ -58,7 +64,7 @@ class Chromatogram:
     noise: float
     total_area: float
     windows: list[WindowTotal]
-    humps: list[Hump]  # not integrated, and to be reviewed
+    humps: list[StoredHump]  # not integrated, and to be reviewed
     table: str | None = None  # the IRI of its peak table; None with no workspace
     method: str | None = None
 
@@ -74,11 +80,13 @@ def measures_of(peak: Peak) -> numerics.Peak:
     return numerics.Peak(**{name: getattr(peak, name) for name in MEASURES})
 
 
-def holds(window: Window, time: float) -> bool:
+def holds(window: RetentionWindow, time: float) -> bool:
     return window.start <= time < window.end
 
 
-def open_humps(humps: Sequence[Hump], peaks: Sequence[Peak | numerics.Peak]) -> list[Hump]:
+def open_humps(
+    humps: Sequence[StoredHump], peaks: Sequence[Peak | numerics.Peak]
+) -> list[StoredHump]:
     """Return the humps that nobody has since drawn a peak over."""
     drawn = [peak for peak in peaks if "manual" in peak.flags]
     return [
@@ -93,11 +101,11 @@ def _report(
     unit: str | None,
     peaks: list[numerics.Peak],
     noise: float,
-    humps: Sequence[Hump],
-    windows: Sequence[Window],
+    humps: Sequence[StoredHump],
+    windows: Sequence[RetentionWindow],
 ) -> Integrated:
     total = sum(peak.area for peak in peaks)
-    reported = Table(
+    reported = Results(
         ReportedPeak(
             **asdict(peak),
             area_percent=100 * peak.area / total,
@@ -134,7 +142,7 @@ def _joined(parts: list[Integrated], notes: list[str]) -> Integrated:
         for run in runs
         for hump in run.humps
     )
-    return Integrated(Table(peak for part in parts for peak in part.peaks), runs, notes)
+    return Integrated(Results(peak for part in parts for peak in part.peaks), runs, notes)
 
 
 def peaks_of(records: Records, table: PeakTable) -> list[Peak]:
@@ -167,7 +175,7 @@ def table_report(
     )
     method = table.method and records.iri(table.method)
     run = replace(report.chromatograms[0], table=records.iri(table.key), method=method)
-    return Integrated(Table(named), [run], [], **standing_of(Standing(records), table))
+    return Integrated(Results(named), [run], [], **standing_of(Standing(records), table))
 
 
 def _check_kind(trace: Spectrum | SpectrumRow, id: str) -> None:
@@ -180,13 +188,13 @@ def _check_kind(trace: Spectrum | SpectrumRow, id: str) -> None:
 
 
 def survey(
-    id: str, t: Array, y: Array, how: Integration, windows: Sequence[Window]
-) -> tuple[list[numerics.Peak], float, tuple[Hump, ...]]:
+    id: str, t: Array, y: Array, how: Integration, windows: Sequence[RetentionWindow]
+) -> tuple[list[numerics.Peak], float, tuple[StoredHump, ...]]:
     try:
         peaks, noise, humps = numerics.survey(t, y, how, [(w.start, w.end) for w in windows])
     except InputError as error:
         raise type(error)(f"{id}: {error}") from None
-    return peaks, noise, tuple(Hump(**asdict(hump)) for hump in humps)
+    return peaks, noise, tuple(StoredHump(**asdict(hump)) for hump in humps)
 
 
 def peak_id(table: PeakTable, number: int) -> str:

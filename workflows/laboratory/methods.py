@@ -7,10 +7,10 @@ from typing import Any
 
 from spectrail.chemometrics.laboratory.peaks import Integration
 from spectrail.errors import InputError
-from spectrail.kg.laboratory import IntegrationMethod, Window
-from spectrail.kg.units import convert, convertible, unit_symbol
+from spectrail.kg.records.laboratory import IntegrationMethod, RetentionWindow
+from spectrail.kg.vocabulary.units import convert, convertible, unit_symbol
+from spectrail.workflows.calibration.sets import check_name
 from spectrail.workflows.session import Session
-from spectrail.workflows.sets import check_name
 
 SETTINGS = tuple(field.name for field in fields(Integration))
 
@@ -32,7 +32,7 @@ def settings_in(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name in SETTINGS if (value := options.pop(name, None)) is not None}
 
 
-def windows_of(windows: Windows | None) -> tuple[Window, ...]:
+def windows_of(windows: Windows | None) -> tuple[RetentionWindow, ...]:
     found = []
     for name, span in (windows or {}).items():
         check_name(name, "window")
@@ -42,7 +42,7 @@ def windows_of(windows: Windows | None) -> tuple[Window, ...]:
             start = end = math.nan
         if not -math.inf < start < end < math.inf:
             raise InputError(f"The window {name} is {span!r}. Write START:END, the earlier first.")
-        found.append(Window(name, start, end))
+        found.append(RetentionWindow(name, start, end))
     if len({window.name.casefold() for window in found}) < len(found):
         raise InputError("Two windows differ in letter case alone. Rename one.")
     return tuple(found)
@@ -76,7 +76,9 @@ def create_integration_method(
     return StoredMethod(name, method.revision, iri, unit, method.settings, spans)
 
 
-def in_unit(method: IntegrationMethod, unit: str | None) -> tuple[Integration, tuple[Window, ...]]:
+def in_unit(
+    method: IntegrationMethod, unit: str | None
+) -> tuple[Integration, tuple[RetentionWindow, ...]]:
     """Return a method's settings and windows in a trace's unit of time."""
     how = Integration(**method.settings)
     if not (method.time_unit and unit):
@@ -84,7 +86,8 @@ def in_unit(method: IntegrationMethod, unit: str | None) -> tuple[Integration, t
     factor = convert(1.0, method.time_unit, unit)
     times: dict[str, Any] = {name: getattr(how, name) for name in ("start", "end", "max_width")}
     return replace(how, **{name: time and time * factor for name, time in times.items()}), tuple(
-        Window(window.name, window.start * factor, window.end * factor) for window in method.windows
+        RetentionWindow(window.name, window.start * factor, window.end * factor)
+        for window in method.windows
     )
 
 

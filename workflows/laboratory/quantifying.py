@@ -7,16 +7,24 @@ from dataclasses import asdict, dataclass
 import msgspec
 
 from spectrail.errors import ConflictError, InputError
-from spectrail.kg.facts import Reference, Spectrum
-from spectrail.kg.laboratory import Amount, Curve, IntegrationMethod, Peak, PeakTable, Standard
+from spectrail.kg.ledger.reader import Records, spell_kind
 from spectrail.kg.lineage import Standing
 from spectrail.kg.lineage.assays import combine
-from spectrail.kg.phrases import some
-from spectrail.kg.record import Key, id_of, label_of
-from spectrail.kg.records import Records, spell_kind
-from spectrail.kg.units import unit_symbol
-from spectrail.readers.cells import readings
-from spectrail.workflows.intake import Intake
+from spectrail.kg.records.base import Key, id_of, label_of
+from spectrail.kg.records.facts import Reference, Spectrum
+from spectrail.kg.records.laboratory import (
+    Amount,
+    Curve,
+    IntegrationMethod,
+    Peak,
+    PeakTable,
+    Standard,
+)
+from spectrail.kg.vocabulary.units import unit_symbol
+from spectrail.messages import some
+from spectrail.readers.containers.cells import readings
+from spectrail.workflows.calibration.sets import check_name
+from spectrail.workflows.data.storing_spectra import Intake
 from spectrail.workflows.laboratory.amounts import amount_fields, method_on_curve
 from spectrail.workflows.laboratory.curves import Standards, curve_fields, curve_flags, in_window
 from spectrail.workflows.laboratory.integrating import (
@@ -27,11 +35,10 @@ from spectrail.workflows.laboratory.integrating import (
 from spectrail.workflows.laboratory.methods import in_unit, window_named
 from spectrail.workflows.laboratory.revising import Revisions
 from spectrail.workflows.laboratory.scales import Scale, refuse_mixed_units
-from spectrail.workflows.monitoring import watch_samples
-from spectrail.workflows.results import Recorded, Table, standing_of
-from spectrail.workflows.selection import Where
+from spectrail.workflows.monitoring.alarms import watch_samples
+from spectrail.workflows.queries.selection import Where
+from spectrail.workflows.results import Recorded, Results, standing_of
 from spectrail.workflows.session import Session
-from spectrail.workflows.sets import check_name
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,7 +168,7 @@ def _as_fitted(records: Records, curve: Curve) -> Standards | None:
 
 
 def curve_report(workspace: Session, curve: Curve) -> CurveReport:
-    records, points = workspace.records, Table[CurvePoint]()
+    records, points = workspace.records, Results[CurvePoint]()
     standards = _as_fitted(records, curve)
     factors = standards.factors if standards else [1.0] * len(curve.peaks)
     for standard, key, factor in zip(curve.standards, curve.peaks, factors, strict=True):
@@ -249,7 +256,7 @@ def quantify(
     method: str | None = None,
     dilution: float = 1.0,
     reason: str | None = None,
-) -> Table[Quantified]:
+) -> Results[Quantified]:
     """Store reference values for stored chromatograms, each derived from its peaks.
 
     A `curve` gives an amount, times the `dilution`. A `method` gives each window's area percent,
@@ -271,7 +278,7 @@ def quantify(
             _refuse_other_units(records, chosen, traces)
         if not analytes:
             raise InputError(f"{chosen.label} has no windows. Create it again with --window.")
-        results = Table[Quantified]()
+        results = Results[Quantified]()
         for done, trace in enumerate(traces, 1):
             own = method_on_curve(records, line, trace) if line else chosen
             table = store_table(writer, trace, own)

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from spectrail.errors import ConflictError, InputError
-from spectrail.kg.laboratory import Amount, Curve, Peak, PeakTable
-from spectrail.kg.records import Records
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.records.laboratory import Amount, Curve, Peak, PeakTable
 from spectrail.workflows.laboratory.curves import curve_flags
 from spectrail.workflows.laboratory.integrating import (
     ReportedPeak,

@@ -6,12 +6,12 @@ from typing import Any
 import msgspec
 
 from spectrail.errors import ConflictError
-from spectrail.kg.facts import Reference
-from spectrail.kg.laboratory import Amount
-from spectrail.kg.record import R, Record
-from spectrail.kg.units import convertible
-from spectrail.kg.writer import Writer
-from spectrail.workflows.consequences import settle
+from spectrail.kg.ledger.writer import Writer
+from spectrail.kg.records.base import R, Record
+from spectrail.kg.records.facts import Reference
+from spectrail.kg.records.laboratory import Amount
+from spectrail.kg.vocabulary.units import convertible
+from spectrail.workflows.monitoring.consequences import settle
 
 
 def _stated(record: Record) -> dict[str, Any]:

@@ -7,10 +7,10 @@ from typing import Self
 
 from spectrail.chemometrics.arrays import Array
 from spectrail.errors import InputError
-from spectrail.kg.facts import Spectrum
-from spectrail.kg.laboratory import IntegrationMethod, PeakTable
-from spectrail.kg.records import Records
-from spectrail.kg.units import convert
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.records.facts import Spectrum
+from spectrail.kg.records.laboratory import IntegrationMethod, PeakTable
+from spectrail.kg.vocabulary.units import convert
 from spectrail.readers.detectors import DetectorUnit, detector_unit
 
 # Between runs of one kind, and well short of the 60 between seconds and minutes.

@@ -15,18 +15,18 @@ import numpy as np
 from spectrail.chemometrics.laboratory.arrhenius import Kinetics, fit_arrhenius
 from spectrail.chemometrics.laboratory.hierarchy import Hierarchy, fit_hierarchy
 from spectrail.chemometrics.laboratory.stability import SEPARATE, OutOfTrend, out_of_trend, pool
-from spectrail.chemometrics.laboratory.trends import Limits, Series, Trend
+from spectrail.chemometrics.laboratory.trends import Series, StabilityLimits, Trend
 from spectrail.errors import InputError
-from spectrail.kg.laboratory import ArrheniusFit, ShelfLife, StabilityStudy
-from spectrail.kg.phrases import some, suggest
-from spectrail.kg.record import short_id
-from spectrail.kg.records import spell_kind
+from spectrail.kg.ledger.reader import spell_kind
+from spectrail.kg.records.base import short_id
+from spectrail.kg.records.laboratory import ArrheniusFit, ShelfLife, StabilityStudy
+from spectrail.messages import some, suggest
 from spectrail.readers import Reading, ReadOptions
-from spectrail.readers.cells import readings
-from spectrail.readers.laboratory import StabilityRow, read_stability
-from spectrail.workflows.assays import bulk_material
-from spectrail.workflows.intake import Intake
-from spectrail.workflows.selection import Condition, Where, conditions
+from spectrail.readers.containers.cells import readings
+from spectrail.readers.tables.laboratory import StabilityRow, read_stability
+from spectrail.workflows.data.assays import bulk_material
+from spectrail.workflows.data.storing_spectra import Intake
+from spectrail.workflows.queries.selection import Condition, Where, conditions
 from spectrail.workflows.session import Session
 
 # Columns that tell separate studies apart. One fit across them would be meaningless.
@@ -54,7 +54,7 @@ class ShelfLifeReport:
     intercepts_p: float | None
     observed_months: float  # by the batch with the shortest record
     extrapolation_limit: float
-    limits: Limits
+    limits: StabilityLimits
     batches: list[Trend]
     hierarchical: Hierarchy | None
     out_of_trend: list[OutOfTrend]
@@ -66,7 +66,7 @@ class ShelfLifeReport:
 class ArrheniusReport(Kinetics):
     storage: float
     order: int
-    limits: Limits
+    limits: StabilityLimits
     notes: list[str]
     iri: str | None = None
 
@@ -158,7 +158,9 @@ def _series(results: Sequence[Result]) -> Series:
     return Series.of([r[0] for r in results], [r[1] for r in results], [r[2] for r in results])
 
 
-def _shelf_life(results: Sequence[Result], limits: Limits, notes: Sequence[str]) -> ShelfLifeReport:
+def _shelf_life(
+    results: Sequence[Result], limits: StabilityLimits, notes: Sequence[str]
+) -> ShelfLifeReport:
     series = _series(results)
     pooling = pool(series, limits)
     months = pooling.limiting.months
@@ -188,7 +190,11 @@ def _shelf_life(results: Sequence[Result], limits: Limits, notes: Sequence[str])
 
 
 def _arrhenius(
-    results: Sequence[Result], limits: Limits, notes: Sequence[str], storage: float, order: int
+    results: Sequence[Result],
+    limits: StabilityLimits,
+    notes: Sequence[str],
+    storage: float,
+    order: int,
 ) -> ArrheniusReport:
     temperatures = np.array([result[3] for result in results], dtype=float)
     found = fit_arrhenius(_series(results), temperatures, storage, limits, order)
@@ -241,9 +247,9 @@ def _recorded(
     return replace(report, iri=workspace.records.iri(record.key))
 
 
-def _limits(lower: float | None, upper: float | None, confidence: float) -> Limits:
+def _limits(lower: float | None, upper: float | None, confidence: float) -> StabilityLimits:
     low, high = (None if limit is None else float(limit) for limit in (lower, upper))
-    return Limits(lower=low, upper=high, confidence=confidence)
+    return StabilityLimits(lower=low, upper=high, confidence=confidence)
 
 
 def shelf_life(

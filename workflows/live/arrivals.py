@@ -8,17 +8,17 @@ from pathlib import PurePosixPath
 
 import msgspec
 
-from spectrail.kg.facts import Spectrum
-from spectrail.kg.live import Arrival, SetAside, marked
-from spectrail.kg.record import Key, id_of, short_id
-from spectrail.kg.records import Records
-from spectrail.kg.writer import Writer, fresh_id
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.ledger.writer import Writer, fresh_id
+from spectrail.kg.records.base import Key, id_of, short_id
+from spectrail.kg.records.facts import Spectrum
+from spectrail.kg.records.live import Arrival, SetAside, marked
 from spectrail.readers import Reading, SpectrumRow
-from spectrail.readers.naming import stem_of
-from spectrail.workflows.importing import store_spectra
-from spectrail.workflows.intake import Intake, ascending
+from spectrail.readers.file_names import stem_of
+from spectrail.workflows.data.importing import store_spectra
+from spectrail.workflows.data.storing_spectra import Intake, ascending
 from spectrail.workflows.live.folder import Candidate
-from spectrail.workflows.monitoring import watch_samples
+from spectrail.workflows.monitoring.alarms import watch_samples
 
 
 def _marks(name: str, rows: list[SpectrumRow]) -> Iterator[str]:

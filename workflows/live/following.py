@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from spectrail.errors import LimitError
-from spectrail.kg.derived import Prediction
-from spectrail.kg.facts import Batch, Spectrum
-from spectrail.kg.live import Arrival, SetAside
-from spectrail.kg.record import Key, label_of
-from spectrail.kg.records import Records
-from spectrail.workflows.cards import Cards, CardSummary
-from spectrail.workflows.results import Table
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.records.base import Key, label_of
+from spectrail.kg.records.derived import Prediction
+from spectrail.kg.records.facts import Batch, Spectrum
+from spectrail.kg.records.live import Arrival, SetAside
+from spectrail.workflows.prediction.cards import Cards, CardSummary
+from spectrail.workflows.results import Results
 from spectrail.workflows.session import Session
 
 MAX_LATEST = 5000
@@ -44,7 +44,7 @@ def aside_file(records: Records, note: SetAside) -> SetAsideFile:
 def set_aside(workspace: Session, *, batch: str | None = None) -> list[SetAsideFile]:
     """List the watched files that could not be used, and have not been taken since."""
     notes = workspace.records.all(SetAside)
-    return Table(aside_file(workspace.records, n) for n in notes if batch in (None, n.batch))
+    return Results(aside_file(workspace.records, n) for n in notes if batch in (None, n.batch))
 
 
 def latest(workspace: Session, batch: str, *, spectra: int = 100) -> list[CardSummary]:
@@ -57,7 +57,7 @@ def latest(workspace: Session, batch: str, *, spectra: int = 100) -> list[CardSu
     view = workspace.frozen()
     records, cards = view.records, Cards(view)
     found = cards.now.spectra_of_batch(records.find(batch, Batch).key, spectra)
-    return Table(cards.summary(p) for scan in found for p in cards.now.predictions_of(scan.key))
+    return Results(cards.summary(p) for scan in found for p in cards.now.predictions_of(scan.key))
 
 
 def running(workspace: Session) -> list[CardSummary]:

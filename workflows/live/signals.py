@@ -7,13 +7,13 @@ from functools import cache
 from typing import Literal
 
 from spectrail.errors import InputError
-from spectrail.kg.derived import Model, Prediction
-from spectrail.kg.facts import Spectrum
+from spectrail.kg.ledger.reader import Records, decode
 from spectrail.kg.lineage import Lineage
 from spectrail.kg.lineage.life import OUT_OF_USE, Life, find_model, life
-from spectrail.kg.record import id_of
-from spectrail.kg.records import Records, decode
-from spectrail.kg.units import find_unit
+from spectrail.kg.records.base import id_of
+from spectrail.kg.records.derived import Model, Prediction
+from spectrail.kg.records.facts import Spectrum
+from spectrail.kg.vocabulary.units import find_unit
 from spectrail.workflows.live.following import arrival_of, measured_at
 from spectrail.workflows.session import Session
 

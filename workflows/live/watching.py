@@ -16,18 +16,17 @@ from pathlib import Path
 from typing import Any
 
 from spectrail.errors import CheckFailedError, InputError, StorageError
-from spectrail.kg.derived import Model
-from spectrail.kg.facts import Spectrum
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.ledger.writer import fresh_id
 from spectrail.kg.lineage import Lineage
 from spectrail.kg.lineage.life import find_model, usable
-from spectrail.kg.live import Arrival, Delivery, SetAside, in_folder
-from spectrail.kg.record import Key, id_of
-from spectrail.kg.records import Records
-from spectrail.kg.writer import fresh_id
+from spectrail.kg.records.base import Key, id_of
+from spectrail.kg.records.derived import Model
+from spectrail.kg.records.facts import Spectrum
+from spectrail.kg.records.live import Arrival, Delivery, SetAside, in_folder
 from spectrail.readers import Reading, SpectrumRow
-from spectrail.readers.settling import settled
-from spectrail.workflows.cards import Cards, CardSummary
-from spectrail.workflows.intake import spectra_in
+from spectrail.readers.spectrum_checks import settled
+from spectrail.workflows.data.storing_spectra import spectra_in
 from spectrail.workflows.live.arrivals import clear_aside, store_arrival, store_aside
 from spectrail.workflows.live.folder import (
     TICK_SECONDS,
@@ -38,8 +37,9 @@ from spectrail.workflows.live.folder import (
     notices,
 )
 from spectrail.workflows.live.following import SetAsideFile, aside_file
-from spectrail.workflows.models import load_model
-from spectrail.workflows.predicting import estimate, record_predictions
+from spectrail.workflows.models.storing import load_model
+from spectrail.workflows.prediction.cards import Cards, CardSummary
+from spectrail.workflows.prediction.predicting import estimate, record_predictions
 from spectrail.workflows.session import PathLike, Session
 
 SETTLE_SECONDS = 2.0

@@ -9,16 +9,16 @@ import msgspec
 import numpy as np
 
 from spectrail.errors import ConflictError, InputError
-from spectrail.kg.facts import Batch
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.ledger.writer import fresh_id
 from spectrail.kg.lineage import Standing
-from spectrail.kg.process import BatchCheck, BatchModel
-from spectrail.kg.record import id_of
-from spectrail.kg.records import Records
-from spectrail.kg.writer import fresh_id
+from spectrail.kg.records.base import id_of
+from spectrail.kg.records.facts import Batch
+from spectrail.kg.records.process import BatchCheck, BatchModel
 from spectrail.workflows.process.batch_models import read_monitor
 from spectrail.workflows.process.timing import Course, batch_course, course_of, time_unit
+from spectrail.workflows.queries.selection import Where
 from spectrail.workflows.results import Displayed, Recorded, standing_of
-from spectrail.workflows.selection import Where
 from spectrail.workflows.session import Session
 
 Series = list[float | None]

@@ -4,25 +4,25 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from spectrail.chemometrics.batch_monitor import BatchMonitor, HeldOut, fit_monitor
+from spectrail.chemometrics.process.batch_monitor import BatchMonitor, HeldOut, fit_monitor
 from spectrail.errors import CheckFailedError, InputError, IntegrityError
-from spectrail.kg.derived import Parameters
-from spectrail.kg.facts import Batch, Shapes, Spectrum
 from spectrail.kg.gate.verdicts import Verdict
+from spectrail.kg.ledger.reader import Records
 from spectrail.kg.lineage import Standing
 from spectrail.kg.lineage.reading import binding_shapes
-from spectrail.kg.phrases import some
-from spectrail.kg.process import BatchModel
-from spectrail.kg.record import content_hash, id_of, make_key
-from spectrail.kg.records import Records
+from spectrail.kg.records.base import content_hash, id_of, make_key
+from spectrail.kg.records.derived import Parameters
+from spectrail.kg.records.facts import Batch, Shapes, Spectrum
+from spectrail.kg.records.process import BatchModel
+from spectrail.messages import some
 from spectrail.workflows.arguments import check_exclusion
-from spectrail.workflows.gating import faults_to_mend
+from spectrail.workflows.calibration.gating import faults_to_mend
+from spectrail.workflows.calibration.sets import check_name
 from spectrail.workflows.process.soundness import judge_spectra, store_soundness
 from spectrail.workflows.process.timing import Course, course_of, pooled_course, time_unit
-from spectrail.workflows.results import Displayed, Recorded, Table, standing_of
-from spectrail.workflows.selection import Where, select_spectra
+from spectrail.workflows.queries.selection import Where, select_spectra
+from spectrail.workflows.results import Displayed, Recorded, Results, standing_of
 from spectrail.workflows.session import Session
-from spectrail.workflows.sets import check_name
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -165,7 +165,7 @@ def batch_model_summary(workspace: Session, model: BatchModel) -> BatchModelSumm
         hold=model.hold,
         alarm_rate=model.alarm_rate,
         batches_alarmed=alarmed,
-        held_out=Table(held_out),
+        held_out=Results(held_out),
         excluded=[id_of(key) for key in model.excluded],
         exclusion_reason=model.exclusion_reason,
         model_hash=model.model_hash,

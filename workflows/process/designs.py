@@ -9,18 +9,18 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from spectrail.chemometrics.design import discrepancy, map_levels, uniform_design
+from spectrail.chemometrics.process.design import discrepancy, map_levels, uniform_design
 from spectrail.errors import ConflictError, InputError
-from spectrail.kg.facts import Attribute, Reference, Sample
-from spectrail.kg.process import Design, Factor
-from spectrail.kg.record import id_of, make_key
-from spectrail.kg.units import unit_symbol
-from spectrail.kg.writer import Writer
-from spectrail.workflows.intake import Intake
-from spectrail.workflows.monitoring import watch_samples
+from spectrail.kg.ledger.writer import Writer
+from spectrail.kg.records.base import id_of, make_key
+from spectrail.kg.records.facts import Attribute, Reference, Sample
+from spectrail.kg.records.process import Design, Factor
+from spectrail.kg.vocabulary.units import unit_symbol
+from spectrail.workflows.calibration.sets import check_name
+from spectrail.workflows.data.storing_spectra import Intake
+from spectrail.workflows.monitoring.alarms import watch_samples
 from spectrail.workflows.results import Displayed
 from spectrail.workflows.session import Session
-from spectrail.workflows.sets import check_name
 from spectrail.workflows.spreadsheets import csv_text
 
 Factors = Sequence[str] | Mapping[str, Sequence[Any]] | str

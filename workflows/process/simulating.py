@@ -12,7 +12,7 @@ import numpy as np
 from spectrail.chemometrics.simulation import blender, dryer, ultrafiltration
 from spectrail.chemometrics.simulation.campaign import Campaign
 from spectrail.errors import InputError, StorageError
-from spectrail.kg.phrases import suggest
+from spectrail.messages import suggest
 from spectrail.workflows.outputs import new_file
 from spectrail.workflows.process.designs import design, sample_names
 from spectrail.workflows.session import PathLike

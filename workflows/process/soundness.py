@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from spectrail.kg.facts import Analyte, Shapes, Spectrum
 from spectrail.kg.gate.engines import choose_engine
 from spectrail.kg.gate.shapes import built_in
 from spectrail.kg.gate.verdicts import SHAPES_SECONDS, Verdict, check
-from spectrail.kg.rdf import ntriples
-from spectrail.kg.records import Records
-from spectrail.kg.rows import SetGraph
-from spectrail.kg.terms import literal, term
-from spectrail.kg.writer import Writer
-from spectrail.workflows.sets import draft_set
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.ledger.writer import Writer
+from spectrail.kg.lineage.set_rows import SetGraph
+from spectrail.kg.rdf.mapping import ntriples
+from spectrail.kg.records.facts import Analyte, Shapes, Spectrum
+from spectrail.kg.vocabulary.terms import literal, term
+from spectrail.workflows.calibration.sets import draft_set
 
 _NEEDS_REFERENCE = "<https://w3id.org/spectrail/shapes#HasReference>"
 

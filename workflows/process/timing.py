@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrail.errors import InputError, NotFoundError
-from spectrail.kg.facts import Batch, Spectrum
+from spectrail.kg.ledger.reader import Records, spell_kind
 from spectrail.kg.lineage import Lineage
-from spectrail.kg.phrases import some
-from spectrail.kg.process import Timed
-from spectrail.kg.record import Key
-from spectrail.kg.records import Records, spell_kind
-from spectrail.workflows.selection import Where, conditions, select
+from spectrail.kg.records.base import Key
+from spectrail.kg.records.facts import Batch, Spectrum
+from spectrail.kg.records.process import Timed
+from spectrail.messages import some
+from spectrail.workflows.queries.selection import Where, conditions, select
 from spectrail.workflows.session import Session
 
 HOURS, CLOCK = "hours", "clock"

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrail.chemometrics import Estimates
-from spectrail.chemometrics.focusing import FocusedModel
-from spectrail.kg.derived import Model
-from spectrail.kg.facts import Spectrum
+from spectrail.chemometrics.locking.focused import FocusedModel
+from spectrail.kg.ledger.reader import Records
 from spectrail.kg.lineage import Standing
-from spectrail.kg.records import Records
-from spectrail.workflows.models import load_model
+from spectrail.kg.records.derived import Model
+from spectrail.kg.records.facts import Spectrum
+from spectrail.workflows.models.storing import load_model
 from spectrail.workflows.session import Session
 from spectrail.workflows.views.spectra import Block, block_of, evenly
 

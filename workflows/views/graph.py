@@ -5,8 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from spectrail.kg.derived import CalibrationSet, GateReport, Model
-from spectrail.kg.facts import (
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.lineage import Standing
+from spectrail.kg.records.base import Key, Record, kind_of, make_key
+from spectrail.kg.records.derived import CalibrationSet, GateReport, Model
+from spectrail.kg.records.facts import (
     Batch,
     Edge,
     Reference,
@@ -15,9 +18,6 @@ from spectrail.kg.facts import (
     children_of,
     is_material,
 )
-from spectrail.kg.lineage import Standing
-from spectrail.kg.record import Key, Record, kind_of, make_key
-from spectrail.kg.records import Records
 from spectrail.kg.walking import reach
 from spectrail.workflows.views.paging import linked_kinds
 
@@ -47,7 +47,7 @@ class Node:
 
 
 @dataclass(frozen=True, slots=True)
-class Graph:
+class LineageGraph:
     focus: Node
     nodes: list[Node]
     edges: list[tuple[Node, Node]]  # from the parent to what derives from it
@@ -56,14 +56,14 @@ class Graph:
     complete: bool
 
 
-def lineage_graph(records: Records, record: Record) -> Graph:
+def lineage_graph(records: Records, record: Record) -> LineageGraph:
     now = Standing(records)
     drawing, focus = _Drawing(now, record.key), _node(now, record.key)
     complete = drawing.follow(focus, drawing.parents) & drawing.follow(focus, drawing.children)
     nodes = dict.fromkeys([focus, *(node for edge in drawing.edges for node in edge)])
     standings = ((node, now.status(now.load(node.key))) for node in nodes if not node.count)
     changed: dict[Node, str] = {node: word for node, word in standings if word != "current"}
-    return Graph(focus, list(nodes), list(drawing.edges), drawing.spectra, changed, complete)
+    return LineageGraph(focus, list(nodes), list(drawing.edges), drawing.spectra, changed, complete)
 
 
 def _node(now: Standing, key: Key) -> Node:

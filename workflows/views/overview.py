@@ -4,12 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 
-from spectrail.kg.derived import Model, Prediction
+from spectrail.kg.ledger.reader import Records
 from spectrail.kg.lineage import Lineage, Standing
 from spectrail.kg.lineage.life import Life, life
-from spectrail.kg.record import Key
-from spectrail.kg.records import Records
-from spectrail.workflows.charts import RECENT_PREDICTIONS
+from spectrail.kg.records.base import Key
+from spectrail.kg.records.derived import Model, Prediction
+from spectrail.workflows.monitoring.reporting import RECENT_PREDICTIONS
 
 LOOKED_BACK = 500
 
@@ -32,7 +32,7 @@ class Awaited:
 
 
 @dataclass(frozen=True, slots=True)
-class Timed:
+class TimedPrediction:
     time: datetime  # of the spectrum, or else of the prediction
     spectrum: str
     batch: str | None
@@ -66,11 +66,11 @@ def references_awaited(records: Records) -> list[Awaited]:
     ]
 
 
-def latest_predictions(records: Records, model: Model) -> list[Timed]:
+def latest_predictions(records: Records, model: Model) -> list[TimedPrediction]:
     """Return a model's last predictions in time order, less those of withdrawn scans."""
     found, lineage = [], Lineage(records)
     for prediction in records.ever_linking(model.key, Prediction, last=RECENT_PREDICTIONS):
         if not (scan := lineage.scan(prediction.spectrum)).withdrawn:
             time = scan.acquired_at or prediction.at
-            found.append(Timed(time, scan.id, lineage.batch(scan.sample), prediction))
+            found.append(TimedPrediction(time, scan.id, lineage.batch(scan.sample), prediction))
     return sorted(found, key=lambda timed: timed.time)

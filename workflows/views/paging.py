@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from spectrail.errors import NotFoundError
-from spectrail.kg.phrases import suggest
-from spectrail.kg.record import KINDS, Key, Record
-from spectrail.kg.records import Records, decode, spell_kind
+from spectrail.kg.ledger.reader import Records, decode, spell_kind
+from spectrail.kg.records.base import KINDS, Key, Record
+from spectrail.messages import suggest
 
 PAGE_ROWS = 50
 

@@ -17,11 +17,11 @@ from spectrail.readers import (
     read_references,
     read_spectra,
 )
-from spectrail.readers.containers import grids_of, load
-from spectrail.readers.headers import REFERENCE_ROLES, SPECTRUM_ROLES
+from spectrail.readers.containers.opening import grids_of, load
 from spectrail.readers.instruments import read_instrument
-from spectrail.readers.table import find_header_row
-from spectrail.workflows.intake import sources
+from spectrail.readers.tables.column_table import find_header_row
+from spectrail.readers.tables.headers import REFERENCE_ROLES, SPECTRUM_ROLES
+from spectrail.workflows.data.storing_spectra import sources
 from spectrail.workflows.session import Session
 from spectrail.workflows.views.spectra import MOST_SPECTRA, Block, evenly
 

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from spectrail import chemometrics
 from spectrail.errors import InputError
-from spectrail.kg.derived import CalibrationSet
-from spectrail.kg.facts import Quantity, Spectrum
+from spectrail.kg.ledger.reader import Records
 from spectrail.kg.lineage import Lineage
-from spectrail.kg.record import Key, id_of
-from spectrail.kg.records import Records
-from spectrail.kg.units import convert, convertible
+from spectrail.kg.records.base import Key, id_of
+from spectrail.kg.records.derived import CalibrationSet
+from spectrail.kg.records.facts import Quantity, Spectrum
+from spectrail.kg.vocabulary.units import convert, convertible
 
 T = TypeVar("T")
 
@@ -39,7 +39,7 @@ class Block:
 
 
 @dataclass(frozen=True, slots=True)
-class Components:
+class PrincipalComponents:
     preprocess: str
     rows: list[int]  # the block's spectra that are finite and not flat
     scores: NDArray[np.float64]
@@ -89,7 +89,7 @@ def set_block(records: Records, record: CalibrationSet) -> tuple[Block, list[flo
     return block, [references[id] for id in block.ids]
 
 
-def principal_components(block: Block) -> Components | None:
+def principal_components(block: Block) -> PrincipalComponents | None:
     """Return the first two, after the default preprocessing, where the spectra have two."""
     values = np.array(block.values)
     finite = np.flatnonzero(np.isfinite(values).all(axis=1))
@@ -103,4 +103,6 @@ def principal_components(block: Block) -> Components | None:
     scores = np.array(found.scores)
     limit = chemometrics.hotelling_limit(len(rows), 2, ELLIPSE_LEVEL)
     radii = np.sqrt(limit * scores.var(axis=0, ddof=1))
-    return Components(found.preprocess, rows.tolist(), scores, found.explained, radii.tolist())
+    return PrincipalComponents(
+        found.preprocess, rows.tolist(), scores, found.explained, radii.tolist()
+    )

@@ -6,8 +6,8 @@ from functools import cache
 
 from pyoxigraph import Literal, NamedNode
 
-from spectrail.kg.terms import shorten
-from spectrail.kg.vocabulary import ontology
+from spectrail.kg.vocabulary.shipped import ontology
+from spectrail.kg.vocabulary.terms import shorten
 
 
 @dataclass(frozen=True, slots=True)

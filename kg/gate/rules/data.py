@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 
 from pyoxigraph import Quad, RdfFormat, Store, parse
 
-from spectrail.kg.terms import Triple, expand
-from spectrail.kg.turtle import Node
+from spectrail.kg.rdf.turtle import Node
+from spectrail.kg.vocabulary.terms import Triple, expand
 from spectrail.kg.walking import reached
 
 Links = Mapping[Node, list[Node]]

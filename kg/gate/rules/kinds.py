@@ -5,9 +5,9 @@ from functools import cache
 
 from spectrail.errors import InputError
 from spectrail.kg.gate.rules.values import NUMBERS, XSD, datatype
-from spectrail.kg.terms import PREFIXES, expand
-from spectrail.kg.turtle import Node
-from spectrail.kg.vocabulary import ontology
+from spectrail.kg.rdf.turtle import Node
+from spectrail.kg.vocabulary.shipped import ontology
+from spectrail.kg.vocabulary.terms import PREFIXES, expand
 
 
 class Kind(StrEnum):

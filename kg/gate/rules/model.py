@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from spectrail.kg.gate.rules.paths import ANY, Path, Step, can_describe_a_spectrum
-from spectrail.kg.terms import expand
-from spectrail.kg.turtle import Graph, Node
+from spectrail.kg.rdf.turtle import Graph, Node
+from spectrail.kg.vocabulary.terms import expand
 from spectrail.kg.walking import reached
 
 Target = tuple[str, Node]  # such as `sh:targetClass`, and its value

@@ -7,8 +7,8 @@ from pyoxigraph import BlankNode, NamedNode
 
 from spectrail.errors import InputError
 from spectrail.kg.gate.rules.data import Data
-from spectrail.kg.terms import expand, shorten
-from spectrail.kg.turtle import Graph, Node
+from spectrail.kg.rdf.turtle import Graph, Node
+from spectrail.kg.vocabulary.terms import expand, shorten
 from spectrail.kg.walking import reached
 
 Step = tuple[str, bool]  # a predicate's IRI, and whether it is walked backwards

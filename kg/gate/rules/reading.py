@@ -15,8 +15,8 @@ from spectrail.kg.gate.rules.model import Constraint, Query, Rules, Shape, Targe
 from spectrail.kg.gate.rules.paths import ANY, read_list, read_path
 from spectrail.kg.gate.rules.rewriting import rewrite
 from spectrail.kg.gate.rules.values import check_constant, check_pattern
-from spectrail.kg.terms import expand, shorten
-from spectrail.kg.turtle import Graph, Node
+from spectrail.kg.rdf.turtle import Graph, Node
+from spectrail.kg.vocabulary.terms import expand, shorten
 from spectrail.kg.walking import reached
 
 ANONYMOUS = "urn:spectrail:shape:"  # how stored shapes name those that a user did not

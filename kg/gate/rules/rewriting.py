@@ -10,8 +10,8 @@ from spectrail.kg.gate.rules.expressions import Expressions
 from spectrail.kg.gate.rules.kinds import Kind, kind_of_property, kind_of_term
 from spectrail.kg.gate.rules.paths import ANY, Path, Step, can_describe_a_spectrum
 from spectrail.kg.gate.rules.scanning import IRI, PREFIX, VARIABLE, Scanner, keyword
-from spectrail.kg.phrases import suggest
-from spectrail.kg.terms import expand
+from spectrail.kg.vocabulary.terms import expand
+from spectrail.messages import suggest
 
 BINDINGS = "\0"  # where each group takes the pre-bound variables, as SHACL's appendix A has it
 

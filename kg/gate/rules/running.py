@@ -14,10 +14,10 @@ from spectrail.kg.gate.rules.queries import Runner
 from spectrail.kg.gate.rules.reading import read_rules
 from spectrail.kg.gate.rules.rewriting import BINDINGS
 from spectrail.kg.gate.rules.validating import Breach, Validator
+from spectrail.kg.index.answering import vet
+from spectrail.kg.rdf.turtle import Graph, Node
 from spectrail.kg.sandbox import run_limited
-from spectrail.kg.sparql import vet
-from spectrail.kg.terms import TYPE, Triple, expand, literal, term
-from spectrail.kg.turtle import Graph, Node
+from spectrail.kg.vocabulary.terms import TYPE, Triple, expand, literal, term
 
 Focus = Mapping[str, list[str]]  # for each target, as `target_key` names it, the terms it selects
 

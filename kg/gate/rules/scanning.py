@@ -9,8 +9,8 @@ from pyoxigraph import Literal, NamedNode
 
 from spectrail.errors import InputError
 from spectrail.kg.gate.rules.values import as_number, evaluate, typed
-from spectrail.kg.terms import PREFIXES
-from spectrail.kg.turtle import Node
+from spectrail.kg.rdf.turtle import Node
+from spectrail.kg.vocabulary.terms import PREFIXES
 
 VARIABLE = r"[?$]\w+"
 IRI = r"<[^<>\"{}|^`\\\x00-\x20]*>"

@@ -8,8 +8,8 @@ from pyoxigraph import Literal, NamedNode
 
 from spectrail.errors import InputError
 from spectrail.kg.gate.rules.values import INTEGERS, datatype, is_text, is_well_typed, shown
-from spectrail.kg.terms import PREFIXES, shorten
-from spectrail.kg.turtle import Graph, Node
+from spectrail.kg.rdf.turtle import Graph, Node
+from spectrail.kg.vocabulary.terms import PREFIXES, shorten
 
 NODE_KINDS = {
     f"sh:{'Or'.join(kinds)}": kinds

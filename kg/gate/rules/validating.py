@@ -15,8 +15,8 @@ from spectrail.kg.gate.rules.data import Data
 from spectrail.kg.gate.rules.model import Constraint, Query, Shape, is_about_the_set
 from spectrail.kg.gate.rules.queries import Runner, Solution
 from spectrail.kg.gate.rules.syntax import BOUNDS, NODE_KINDS
-from spectrail.kg.terms import shorten
-from spectrail.kg.turtle import Node
+from spectrail.kg.rdf.turtle import Node
+from spectrail.kg.vocabulary.terms import shorten
 
 _Values = Mapping[Node, list[Node]]  # each focus node's value nodes
 

@@ -13,8 +13,8 @@ from functools import lru_cache
 from pyoxigraph import Literal, NamedNode, QuerySolutions, Store
 
 from spectrail.errors import InputError
-from spectrail.kg.terms import PREFIXES, shorten
-from spectrail.kg.turtle import Node
+from spectrail.kg.rdf.turtle import Node
+from spectrail.kg.vocabulary.terms import PREFIXES, shorten
 
 XSD = PREFIXES["xsd"]
 RELATIONS = {

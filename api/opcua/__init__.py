@@ -1,0 +1,5 @@
+"""The OPC UA interface."""
+
+from spectrail.api.opcua.server import publishing
+
+__all__ = ["publishing"]

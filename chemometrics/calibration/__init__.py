@@ -1,0 +1,1 @@
+"""Choosing and fitting a model, with every choice made inside the folds."""

@@ -1,0 +1,221 @@
+"""Checked rows and settings, and the one procedure that every kind of validation repeats."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectrail.chemometrics.arrays import (
+    Array,
+    Indices,
+    as_codes,
+    as_references,
+    finite_rows,
+    is_flat,
+    refuse_non_finite,
+    refuse_rows,
+)
+from spectrail.chemometrics.axes import Grid, oriented
+from spectrail.chemometrics.calibration.search import candidate_recipes, search
+from spectrail.chemometrics.calibration.tuning import (
+    Nest,
+    Selection,
+    Tick,
+    no_tick,
+    runs_together,
+    tune,
+)
+from spectrail.chemometrics.folds import Folds, group_folds, inner_folds
+from spectrail.chemometrics.models import PLS, Model
+from spectrail.chemometrics.steps.quality_rules import Rule, failures
+from spectrail.chemometrics.steps.recipe import Recipe
+from spectrail.errors import InputError
+
+LEAST_GROUPS = 3
+LARGEST_VALUE = 1e60
+LARGEST_RESULT = 1e100
+SCHEMES = ("groups", "leave_one_group_out", "venetian", "forward", "kennard_stone")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """How to calibrate. Every value is plain JSON, so a stored copy replays the training."""
+
+    preprocess: str | None = None
+    """Steps such as ``crop(400,1800), snv``. None is the plain recipe, and ``none`` no step."""
+    method: str = "pls"
+    """A method, with any parameters that should not be tuned, as in ``svr(C=10)``."""
+    components: int | None = None
+    folds: int | None = None
+    search: bool = False
+    seed: int = 0
+    validation: str = "groups"
+    """One of `SCHEMES`."""
+    quality: str | None = None
+    """Rules such as ``snr(60), saturation(65535), replicates``."""
+
+    def __post_init__(self) -> None:
+        if self.folds is not None and self.folds < 2:
+            raise InputError(f"There must be at least 2 folds, not {self.folds}.")
+        if not 0 <= self.seed < 2**32:
+            raise InputError(f"The seed must be from 0 to {2**32 - 1}, not {self.seed}.")
+        if self.validation not in SCHEMES:
+            raise InputError(
+                f"There is no validation {self.validation!r}. Choose from {', '.join(SCHEMES)}."
+            )
+
+    def model(self) -> Model:
+        parsed = Model.parse(self.method)
+        if len(parsed) != 1:
+            raise InputError(f"Give one method, not {self.method!r}. To try several, use compare.")
+        model = parsed[0].but(seed=self.seed)
+        if self.components is not None:
+            model.require(
+                "components" in model.parameters, "there are no components. Leave that setting out"
+            )
+            model.require(
+                model.parameters["components"] in (None, self.components),
+                f"components are also set to {self.components}. Set them once",
+            )
+            model.set_params(components=self.components).check()
+        if self.search and not isinstance(model, PLS):
+            raise InputError(
+                f"The search is over PLS models, not {model.name}. Use compare to rank methods."
+            )
+        return model
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    X: Array
+    y: Array
+    groups: Indices
+    instruments: Indices | None
+    rows: Indices
+    """The number that each row had in the input."""
+    settings: Settings
+    recipe: Recipe
+    model: Model
+    excluded: dict[int, str]
+
+    @classmethod
+    def of(
+        cls,
+        X: ArrayLike,
+        y: ArrayLike,
+        axis: ArrayLike,
+        groups: ArrayLike,
+        settings: Settings,
+        *,
+        row_names: Sequence[str] | None = None,
+        instruments: ArrayLike | None = None,
+        samples: ArrayLike | None = None,
+    ) -> "Study":
+        spectra, values = oriented(X, axis)
+        count, grid = len(spectra), Grid.of(values)
+        references = as_references(y, count, row_names)
+        refuse_non_finite(spectra, row_names)
+        sizes = np.maximum(np.abs(spectra).max(axis=1), np.abs(references))
+        refuse_rows(sizes > LARGEST_VALUE, f"a value is over {LARGEST_VALUE:g}", row_names)
+        recipe = Recipe.parse(settings.preprocess, grid)
+        replicates = None if samples is None else as_codes(samples, count, "samples")
+        excluded = failures(Rule.parse(settings.quality or ""), spectra, grid, replicates)
+        study = cls(
+            spectra,
+            references,
+            as_codes(groups, count),
+            None if instruments is None else as_codes(instruments, count, "instruments"),
+            np.arange(count),
+            settings,
+            recipe,
+            settings.model(),
+            excluded,
+        )
+        if excluded:
+            study = study.take(np.setdiff1d(study.rows, list(excluded)))
+        study._check([str(row + 1) if row_names is None else row_names[row] for row in study.rows])
+        return study
+
+    def _check(self, names: Sequence[str]) -> None:
+        found = len(np.unique(self.groups))
+        if found < LEAST_GROUPS:
+            after = (
+                f" after quality rules left out {len(self.excluded)} rows" if self.excluded else ""
+            )
+            raise InputError(
+                f"Validation needs at least {LEAST_GROUPS} groups, and there are {found}{after}. "
+                "Add groups, or group by something finer, such as sample."
+            )
+        if is_flat(self.y)[0]:
+            raise InputError(
+                f"Every reference is {self.y[0]:g}, so there is nothing to calibrate. "
+                "Add samples at other levels."
+            )
+        regions, rest = self.recipe.split_after_regions()
+        kept = regions.apply(self.X)
+        refuse_rows(is_flat(self.X) | is_flat(kept), "it is flat", names)
+        treated = rest.fit(kept, self.y)[0].apply(kept)
+        refuse_rows(~finite_rows(treated), f"the steps {rest} cannot scale it", names)
+        if np.ptp(treated, axis=0).max() <= 1e-12 * np.abs(treated).max():
+            raise InputError(
+                f"All spectra are the same after the steps {self.recipe}, so there is nothing to "
+                "calibrate on. Check the spectra, or use fewer steps."
+            )
+
+    def take(self, rows: Indices) -> "Study":
+        return replace(
+            self,
+            X=self.X[rows],
+            y=self.y[rows],
+            groups=self.groups[rows],
+            instruments=None if self.instruments is None else self.instruments[rows],
+            rows=self.rows[rows],
+        )
+
+    def labels(self, labels: ArrayLike, what: str) -> list[str]:
+        """Give the text of labels that came one for each input row, for the rows that are kept."""
+        as_codes(labels, self.input_rows, what)
+        return [str(label) for label in np.asarray(labels)[self.rows]]
+
+    @property
+    def has_choices(self) -> bool:
+        return self.settings.search or len(self.model.options()) > 1
+
+    @property
+    def input_rows(self) -> int:
+        return len(self.rows) + len(self.excluded)
+
+    def folds(self) -> Folds:
+        return group_folds(self.groups, self.settings.folds, self.instruments)
+
+    def select(self, outer: Folds, tick: Tick = no_tick, nested: bool = True) -> Selection:
+        """Make every choice that the settings leave open.
+
+        Unless `nested`, only the final choice is made, and the predictions are not to be used.
+        """
+        if (outer.train.sum(axis=1) < 2).any():
+            raise InputError(
+                "A fold would have under 2 rows to train on. Add samples, use more folds, or "
+                "measure more of the samples on several instruments."
+            )
+        inner = []
+        if nested and self.has_choices:
+            reuse = runs_together(self.model, self.recipe)
+            inner = inner_folds(outer, self.groups, self.instruments, reuse)
+        nest = Nest(outer, inner)
+        if self.settings.search:
+            recipes = candidate_recipes(self.recipe)
+            chosen = search(self.X, self.y, self.groups, recipes, self.model, nest, tick)
+        else:
+            chosen = tune(self.X, self.y, self.groups, self.recipe, self.model, nest, tick)
+        self.refuse_overflow(chosen.predicted)
+        return chosen
+
+    def refuse_overflow(self, results: ArrayLike) -> None:
+        """Refuse results whose squares, and so whose figures, would not be numbers."""
+        if not (np.abs(results) < LARGEST_RESULT).all():
+            raise InputError(
+                f"The method {self.model} overflows after the steps {self.recipe}. "
+                "Give less extreme parameters, or leave them out."
+            )

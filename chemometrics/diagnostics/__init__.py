@@ -1,0 +1,1 @@
+"""How far a spectrum or a result lies from what a model knows."""

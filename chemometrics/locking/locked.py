@@ -1,0 +1,271 @@
+"""A locked model: plain arrays and JSON that predict with NumPy alone."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectrail.chemometrics.arrays import Array, Mask, finite_rows, is_flat
+from spectrail.chemometrics.axes import Grid, Interpolation, oriented
+from spectrail.chemometrics.diagnostics.domain import Domain
+from spectrail.chemometrics.locking.predictor import Predictor
+from spectrail.chemometrics.models import LinearModel, Model
+from spectrail.chemometrics.steps.quality_rules import Rule
+from spectrail.chemometrics.steps.recipe import Recipe
+from spectrail.errors import InputError, IntegrityError
+
+FORMAT = 1
+CHECK_TOLERANCE = 1e-7
+Status = Literal["ok", "suspect", "rejected"]
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """Results, one for each row. Every number of a rejected row is NaN."""
+
+    value: Array
+    low: Array
+    high: Array
+    t2: Array
+    q: Array
+    scores: Array
+    preprocessed: Array
+    status: list[Status]
+    flags: list[tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The limits of T² and Q, the interval, and the values outside which one is out of range."""
+
+    t2: float
+    q: float
+    local: float
+    """For the greatest ratio of a channel's squared residual to its usual one."""
+    half_width: float
+    level: float
+    lowest: float
+    highest: float
+
+
+@dataclass(frozen=True, eq=False)
+class LockedModel:
+    predictor: Predictor
+    limits: Limits
+    usual_residuals: Array
+    rules: tuple[Rule, ...]
+    takes_other_axes: bool
+    check_spectra: Array
+    check_results: Array
+    """The value, T² and Q of each check spectrum."""
+    selectivity_ratio: Array | None = None
+
+    @classmethod
+    def seal(
+        cls,
+        predictor: Predictor,
+        limits: Limits,
+        usual_residuals: Array,
+        rules: tuple[Rule, ...],
+        takes_other_axes: bool,
+        X: Array,
+        y: Array,
+    ) -> "LockedModel":
+        """Lock a predictor, keeping the training rows with the least, middle and greatest y."""
+        spectra = X[np.argsort(y, kind="stable")[[0, len(y) // 2, -1]]]
+        ratio = None
+        if isinstance(predictor.model, LinearModel):
+            ratio = selectivity_ratio(predictor.preprocess(X), predictor.model.coef_)
+        model = cls(
+            predictor, limits, usual_residuals, rules, takes_other_axes, spectra, np.empty(0), ratio
+        )
+        return replace(model, check_results=model._run_checks())
+
+    @property
+    def axis(self) -> Array:
+        return self.predictor.recipes[0].grid.values
+
+    @cached_property
+    def output_axis(self) -> Array:
+        """The axis of the preprocessed spectrum. An average has its members' axes end to end."""
+        return np.concatenate([recipe.output_grid.values for recipe in self.predictor.recipes])
+
+    @property
+    def coefficients(self) -> Array | None:
+        model = self.predictor.model
+        return model.coef_ if isinstance(model, LinearModel) else None
+
+    @property
+    def intercept(self) -> float | None:
+        model = self.predictor.model
+        return model.intercept_ if isinstance(model, LinearModel) else None
+
+    @property
+    def vip(self) -> Array | None:
+        return getattr(self.predictor.model, "vip_", None)
+
+    @property
+    def t2_limit(self) -> float:
+        return self.limits.t2
+
+    @property
+    def q_limit(self) -> float:
+        return self.limits.q
+
+    @property
+    def level(self) -> float:
+        return self.limits.level
+
+    def predict(self, X: ArrayLike, axis: ArrayLike) -> Estimates:
+        """Predict spectra (rows, channels) on an axis that runs in either direction."""
+        limits = self.limits
+        with np.errstate(all="ignore"):
+            preprocessed, refusals = self._preprocess(*oriented(X, axis))
+            rejected = np.any(list(refusals.values()), axis=0)
+            preprocessed[rejected] = self.predictor.domain.mean
+            value = self.predictor.model.apply(preprocessed)
+            scores, residuals, t2, q = self.predictor.domain.distances(preprocessed)
+            local = (residuals**2 / self.usual_residuals).max(axis=1)
+            overflow = ~np.isfinite(value + t2 + q)
+        refusals["non_finite"] |= overflow
+        rejected |= overflow
+        for result in (value, t2, q, local, scores, preprocessed):
+            result[rejected] = np.nan
+        raised = refusals | {
+            "high_t2": t2 > limits.t2,
+            "high_q": q > limits.q,
+            "local_residual": (local > limits.local) & (q <= limits.q),
+            "out_of_range": (value < limits.lowest) | (value > limits.highest),
+        }
+        flags = [
+            tuple(flag for flag, on in zip(raised, row, strict=True) if on)
+            for row in np.array(list(raised.values())).T.tolist()
+        ]
+        status: list[Status] = [
+            "rejected" if refused else "suspect" if found else "ok"
+            for refused, found in zip(rejected, flags, strict=True)
+        ]
+        low, high = value - limits.half_width, value + limits.half_width
+        return Estimates(value, low, high, t2, q, scores, preprocessed, status, flags)
+
+    def contributions(self, X: ArrayLike, axis: ArrayLike) -> tuple[Array, Array]:
+        """Give what each channel of `output_axis` adds to each row's T², and to its Q."""
+        return self.predictor.domain.contributions(self.predict(X, axis).preprocessed)
+
+    @cached_property
+    def _stages(self) -> list[tuple[Recipe, Recipe]]:
+        return [recipe.split_after_regions() for recipe in self.predictor.recipes]
+
+    def _preprocess(self, X: Array, axis: Array) -> tuple[Array, dict[str, Mask]]:
+        difference = self.predictor.recipes[0].grid.difference(axis)
+        if difference and not self.takes_other_axes:
+            raise InputError(
+                f"The axis is not the model's: {difference}. Measure on the model's axis, or "
+                "train with a resample step to take other axes."
+            )
+        finite = finite_rows(X)
+        flat = is_flat(X)
+        blocks = []
+        for regions, rest in self._stages:
+            block = Interpolation(Grid.of(axis), rest.grid)(X) if difference else regions.apply(X)
+            if block is not X:
+                flat |= is_flat(block)
+            blocks.append(rest.apply(np.where(finite[:, None], block, 0.0)))
+        preprocessed = np.hstack(blocks)
+        broken = ~finite | (~flat & ~finite_rows(preprocessed))
+        refusals = {"non_finite": broken, "flat": flat & finite}
+        for rule in self.rules:
+            failed = rule.judge(X, Grid.of(axis), np.arange(len(X)))[0] & finite
+            refusals[rule.flag] = refusals.get(rule.flag, failed) | failed
+        return preprocessed, refusals
+
+    def _run_checks(self) -> Array:
+        found = self.predict(self.check_spectra, self.axis)
+        return np.array([found.value, found.t2, found.q])
+
+    def to_parts(self) -> tuple[dict[str, Any], dict[str, Array], dict[str, bytes]]:
+        """Give the JSON description, the float64 arrays and any other files, content only."""
+        predictor = self.predictor
+        arrays = {
+            "axis": self.axis,
+            "usual_residuals": self.usual_residuals,
+            "check.spectra": self.check_spectra,
+            "check.results": self.check_results,
+        }
+        arrays |= {f"domain.{f.name}": getattr(predictor.domain, f.name) for f in fields(Domain)}
+        if self.selectivity_ratio is not None:
+            arrays["selectivity_ratio"] = self.selectivity_ratio
+        description = {
+            "format": FORMAT,
+            "axis_breaks": list(predictor.recipes[0].grid.breaks),
+            "takes_other_axes": self.takes_other_axes,
+            "recipes": [r.lock(f"recipe.{n}", arrays) for n, r in enumerate(predictor.recipes)],
+            "model": predictor.model.lock("model", arrays),
+            "rules": [rule.lock("rule", arrays) for rule in self.rules],
+            "limits": asdict(self.limits),
+        }
+        return description, {key: np.array(a, order="C") for key, a in arrays.items()}, {}
+
+    @classmethod
+    def from_parts(
+        cls, description: Mapping[str, Any], arrays: Mapping[str, Array], files: Mapping[str, bytes]
+    ) -> "LockedModel":
+        """Rebuild a model, and refuse it unless its check spectra give their stored results."""
+        if description.get("format") != FORMAT:
+            raise IntegrityError(
+                f"The model has format {description.get('format')}, and this release reads "
+                f"format {FORMAT}. Upgrade Spectrail."
+            )
+        try:
+            model = cls._unlock(description, arrays)
+            limits = model.limits
+            scale = np.array([[limits.highest - limits.lowest], [limits.t2], [limits.q]])
+            drift = np.abs(model._run_checks() - model.check_results)
+        except (LookupError, TypeError, ValueError) as error:
+            raise IntegrityError(
+                f"The stored model is incomplete or damaged ({error!r}). Restore it from a backup."
+            ) from error
+        if not (drift <= CHECK_TOLERANCE * scale).all():
+            raise IntegrityError(
+                "The model no longer gives the stored results for its check spectra. Restore it "
+                "from a backup, use the release that trained it, or train a new version."
+            )
+        return model
+
+    @classmethod
+    def _unlock(cls, description: Mapping[str, Any], arrays: Mapping[str, Array]) -> "LockedModel":
+        grid = Grid(arrays["axis"], tuple(description["axis_breaks"]))
+        predictor = Predictor(
+            tuple(
+                Recipe.unlock(steps, f"recipe.{n}", arrays, grid)
+                for n, steps in enumerate(description["recipes"])
+            ),
+            Model.unlock(description["model"], "model", arrays),
+            Domain(**{f.name: arrays[f"domain.{f.name}"] for f in fields(Domain)}),
+        )
+        return cls(
+            predictor,
+            Limits(**description["limits"]),
+            arrays["usual_residuals"],
+            tuple(Rule.unlock(rule, "rule", arrays) for rule in description["rules"]),
+            description["takes_other_axes"],
+            arrays["check.spectra"],
+            arrays["check.results"],
+            arrays.get("selectivity_ratio"),
+        )
+
+
+def selectivity_ratio(X: Array, coefficients: Array) -> Array:
+    """Give each channel's explained over residual sum of squares, along the regression vector."""
+    centred = X - X.mean(axis=0)
+    scores = centred @ coefficients
+    if not scores.any():
+        return np.zeros(len(coefficients))
+    explained = (scores @ centred) ** 2 / (scores @ scores)
+    total = (centred**2).sum(axis=0)
+    residual = np.maximum(total - explained, np.finfo(float).eps * total)
+    ratio: Array = np.divide(explained, residual, out=np.zeros_like(total), where=total > 0)
+    return ratio

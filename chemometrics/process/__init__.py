@@ -1,0 +1,1 @@
+"""Batches along time: monitoring, end points and designed mixtures."""

@@ -1,0 +1,1 @@
+"""Figures on held-out rows and test sets, and tests by resampling."""

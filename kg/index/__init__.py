@@ -1,0 +1,1 @@
+"""The graph that queries read: a disposable view of the ledger."""

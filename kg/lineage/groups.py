@@ -1,0 +1,234 @@
+"""Cross-validation groups, from a SPARQL query over the lineage that the gate admitted."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pyoxigraph import RdfFormat, Store
+
+from spectrail.errors import InputError
+from spectrail.kg.ledger.reader import spell_kind
+from spectrail.kg.lineage.set_rows import Row, SetGraph
+from spectrail.kg.rdf.mapping import ntriples
+from spectrail.kg.records.base import Key, id_of
+from spectrail.kg.vocabulary.shipped import named_queries
+from spectrail.kg.vocabulary.terms import DERIVED_FROM, PREFIXES, term
+from spectrail.messages import some, suggest
+
+MIN_GROUPS = 3
+
+Names = frozenset[str]
+Line = tuple[Key, ...]
+
+_LINEAGE = {DERIVED_FROM, term("st:materialKind")}
+_NONE: Names = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class Grouping:
+    claim: str
+    labels: list[str]  # one for each row
+    instruments: list[str] | None  # given only where the claim is a new instrument
+    note: str  # what the figure does and does not show
+
+
+class AnyCase(str):
+    """A name that equals its other letter cases."""
+
+    def __eq__(self, other: object) -> bool:
+        return self.casefold() == str(other).casefold()
+
+    def __hash__(self) -> int:
+        return hash(self.casefold())
+
+
+class Groups:
+    """The ways in which some rows of a set can be grouped."""
+
+    def __init__(self, graph: SetGraph, rows: list[Row]) -> None:
+        self.rows = rows
+        self._graph = graph
+        # Rows with the same ancestors above their samples are alike, and there are few such lines.
+        self._lines = [tuple(row.materials[1:]) for row in rows]
+        self._inherited = _ancestors_by_kind(graph, set(self._lines))
+        self._material_kinds = {"sample", *(k for found in self._inherited.values() for k in found)}
+        self._names: dict[str, list[Names]] = {}
+        self._labels: dict[str, list[str]] = {}
+
+    @cached_property
+    def _attributes(self) -> list[dict[str, Names]]:
+        self._graph.fetch_attributes()
+        found: list[dict[str, Names]] = []
+        for row in self.rows:
+            inherited = (a for key in row.materials for a in self._graph.lineage.attributes(key))
+            pairs = [*row.spectrum.attributes.items(), *((a.name, a.value) for a in inherited)]
+            if row.spectrum.instrument:
+                pairs.append(("instrument", id_of(row.spectrum.instrument)))
+            own: dict[str, Names] = {}
+            found.append(own)
+            for name, value in pairs:
+                own[spell_kind(name)] = own.get(spell_kind(name), _NONE) | {value}
+        return found
+
+    @property
+    def kinds(self) -> list[str]:
+        """Every kind of ancestor and every attribute that some row has."""
+        return sorted(self._material_kinds.union(*self._attributes))
+
+    def names(self, kind: str) -> list[Names]:
+        """Return the ancestors of a kind, or the values of an attribute, that each row has."""
+        if kind not in self._names:
+            if kind in self._material_kinds:
+                names = [self._inherited[line].get(kind, _NONE) for line in self._lines]
+            else:
+                names = [own.get(kind, _NONE) for own in self._attributes]
+            if kind == "sample":
+                pairs = zip(names, self.rows, strict=True)
+                names = [above | {id_of(row.materials[0])} for above, row in pairs]
+            self._names[kind] = _in_one_spelling(names)
+        return self._names[kind]
+
+    def labels(self, claim: str) -> list[str]:
+        """Return connected components: rows that share a name, a sample or their values."""
+        if claim not in self._labels:
+            names = self.names(claim)
+            # Rows with the same names are joined at once; the rest is done on those few nodes.
+            nodes = {found: node for node, found in enumerate(dict.fromkeys(names))}
+            ties: list[list[Hashable]] = [[(claim, name) for name in found] for found in nodes]
+            node_of = [nodes[found] for found in names]
+            for line, node in set(zip(self._lines, node_of, strict=True)):
+                ties[node] += (("sample", n) for n in self._inherited[line].get("sample", ()))
+            pooled = {
+                name for found in self._inherited.values() for name in found.get("sample", ())
+            }
+            first: dict[str, int] = {}
+            for row, node in zip(self.rows, node_of, strict=True):
+                for tie in (row.spectrum.values, row.materials[0]):
+                    if first.setdefault(tie, node) != node:
+                        ties[node].append(tie)
+                        ties[first[tie]].append(tie)
+                if pooled and id_of(row.materials[0]) in pooled:
+                    ties[node].append(("sample", id_of(row.materials[0])))
+            components = _components(ties)
+            members: dict[int, set[str]] = defaultdict(set)
+            for found, component in zip(nodes, components, strict=True):
+                members[component].update(found)
+            label = {component: some(sorted(found), 3) for component, found in members.items()}
+            self._labels[claim] = [label[components[node]] for node in node_of]
+        return self._labels[claim]
+
+    def all_names(self, kind: str) -> set[str]:
+        return set(map(AnyCase, set().union(*self.names(kind))))
+
+    def lacking(self, claim: str) -> list[str]:
+        pairs = zip(self.rows, self.names(claim), strict=True)
+        return [row.spectrum.id for row, names in pairs if not names]
+
+    def count(self, claim: str) -> int:
+        return len(set(self.labels(claim))) if all(self.names(claim)) else 0
+
+    def grouping(self, claim: str | None) -> Grouping:
+        """Group by a claim; by default by batch, or by sample where there are too few batches."""
+        default = "batch" if claim is None and self.count("batch") >= MIN_GROUPS else "sample"
+        claim = default if claim is None else spell_kind(claim)
+        if not any(self.names(claim)):
+            raise InputError(
+                f"No row has a {claim}, so the rows cannot be grouped by it. "
+                f"{suggest(claim, self.kinds)} `spectrail import lineage` adds ancestors."
+            )
+        if lacking := self.lacking(claim):
+            raise InputError(
+                f"Rows {some(lacking)} have no {claim}, so they cannot be kept apart from their "
+                f"siblings. Import their lineage, or {self._what_works()}."
+            )
+        instruments = None
+        if claim == "instrument":
+            instruments = list(map(min, self.names(claim)))
+        labels = self.labels("sample" if instruments else claim)
+        if (count := len(set(labels))) < MIN_GROUPS:
+            raise InputError(
+                f"Grouping by {claim} gives {count} group{'s' * (count != 1)} "
+                f"({some(sorted(set(labels)))}), and honest folds need {MIN_GROUPS}. Rows that "
+                f"share any {claim} or sample stay together. Add data, or {self._what_works()}."
+            )
+        if instruments and len(set(instruments)) < 2:
+            raise InputError(
+                f"Every row is from {instruments[0]}, so no instrument can be held out. "
+                f"Add another instrument's spectra, or {self._what_works()}."
+            )
+        return Grouping(claim, labels, instruments, self._note(claim, count))
+
+    def _what_works(self) -> str:
+        counts = {claim: self.count(claim) for claim in ("lot", "batch", "sample")}
+        works = [f"{claim} ({n} groups)" for claim, n in counts.items() if n >= MIN_GROUPS]
+        return f"group by {' or '.join(works)}" if works else "measure more samples"
+
+    def _note(self, claim: str, count: int) -> str:
+        word = claim.replace("_", " ")
+        if claim == "instrument":
+            return "RMSECV is the error on a new sample measured on a new instrument."
+        if claim != "sample":
+            return f"RMSECV is the error on a new {word}, from {count} groups."
+        batches = self.count("batch")
+        why = (
+            "no batch is known"
+            if not batches
+            else f"the rows form {batches} batch group{'s' * (batches != 1)}"
+        )
+        note = (
+            f"RMSECV is the error on a new sample, from {count} groups. It does not show the "
+            f"error on a new batch, day or instrument ({why})."
+        )
+        if count == len(self.rows):
+            note += (
+                " Each group is one row, so if rows are replicates or share a run, it is as "
+                "flattering as random folds: import their sample and batch."
+            )
+        return note
+
+
+def _in_one_spelling(names: list[Names]) -> list[Names]:
+    """Spell alike the names that differ only by letter case, so that they share a fold."""
+    every = set().union(*names)
+    first = {name.casefold(): name for name in sorted(every, reverse=True)}
+    if len(first) == len(every):
+        return names
+    return [frozenset(first[name.casefold()] for name in found) for found in names]
+
+
+def _ancestors_by_kind(graph: SetGraph, lines: set[Line]) -> dict[Line, dict[str, Names]]:
+    """Ask SPARQL what each line of descent passes through. Samples themselves need no asking."""
+    store, start = Store(), len(graph.base)
+    materials = {key for line in lines for key in line}
+    triples = (t for key in materials for t in graph.triples(key) if t[1] in _LINEAGE)
+    store.load(ntriples(triples), RdfFormat.N_TRIPLES, lenient=True)
+    solutions: Any = store.query(named_queries()["material-ancestors"], prefixes=PREFIXES)
+    above: dict[Key, list[tuple[str, str]]] = defaultdict(list)
+    for material, ancestor, kind in solutions:
+        above[material.value[start:]].append((kind.value, id_of(ancestor.value[start:])))
+    found = {}
+    for line in lines:
+        names = defaultdict(set)
+        for kind, name in (pair for key in line for pair in above[key]):
+            names[kind].add(name)
+        found[line] = {kind: frozenset(ids) for kind, ids in names.items()}
+    return found
+
+
+def _components(ties: list[list[Hashable]]) -> list[int]:
+    """Return for each row the first row that a chain of shared ties joins it to."""
+    root = list(range(len(ties)))
+
+    def find(row: int) -> int:
+        while root[row] != row:
+            root[row] = row = root[root[row]]
+        return row
+
+    first: dict[Hashable, int] = {}
+    for row, own in enumerate(ties):
+        for tie in own:
+            low, high = sorted((find(first.setdefault(tie, row)), find(row)))
+            root[high] = low
+    return [find(row) for row in range(len(ties))]

@@ -1,0 +1,103 @@
+"""Records as RDF, as they were made. `kg.lineage.triples` adds how they stand now."""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any
+
+from pyoxigraph import RdfFormat, parse, serialize
+
+from spectrail.errors import InputError
+from spectrail.kg.records.base import (
+    Attributes,
+    Field,
+    Input,
+    Link,
+    Record,
+    UnitSymbol,
+    make_key,
+    marked_fields,
+)
+from spectrail.kg.vocabulary.terms import PREFIXES, TYPE, Triple, attribute_term, literal, term
+from spectrail.kg.vocabulary.units import find_unit
+
+FORMATS = {
+    "turtle": RdfFormat.TURTLE,
+    "jsonld": RdfFormat.JSON_LD,
+    "ntriples": RdfFormat.N_TRIPLES,
+    "nquads": RdfFormat.N_QUADS,
+    "rdfxml": RdfFormat.RDF_XML,
+}
+
+_WITHDRAWAL_FIELDS = ("at", "by", "reason")
+
+
+def _unit(symbol: str) -> str:
+    return f"<{find_unit(symbol).iri}>"
+
+
+@cache
+def _plan(
+    record_type: type[Record], base: str, only: frozenset[str] | None
+) -> list[tuple[str, str | None, Callable[[Any], str]]]:
+    """Return each field's name, predicate and term writer. Attributes have no one predicate."""
+
+    def link(key: str) -> str:
+        return f"<{base}{key}>"
+
+    plan: list[tuple[str, str | None, Callable[[Any], str]]] = []
+    for name, field in marked_fields(record_type, Field):
+        write = {Link: link, Input: link, UnitSymbol: _unit}.get(type(field), literal)
+        if isinstance(field, Attributes):
+            plan.append((name, None, write))
+        plan += [(name, term(predicate), write) for predicate in field.predicates]
+    return plan if only is None else [step for step in plan if step[1] in only]
+
+
+def describe(
+    record: Record, base: str, only: frozenset[str] | None = None, node: str | None = None
+) -> list[Triple]:
+    """Return the triples of a record as it was made.
+
+    To save time, `only` names the predicates that are wanted, and `node` gives the record's term.
+    """
+    if record.private:
+        return []
+    node = node or f"<{base}{record.key}>"
+    plan = _plan(type(record), base, only)
+    if record.withdrawn:
+        triples = [(node, TYPE, term("st:Withdrawal"))]
+        plan = [step for step in plan if step[0] in _WITHDRAWAL_FIELDS]
+    else:
+        triples = [(node, TYPE, term(name)) for name in record.classes]
+        triples += record.details(node, base)
+    for name, predicate, write in plan:
+        value = getattr(record, name)
+        if value is None:
+            continue
+        if predicate is None:
+            triples += [(node, attribute_term(key), write(text)) for key, text in value.items()]
+        elif type(value) is tuple:
+            triples += [(node, predicate, write(item)) for item in value]
+        else:
+            triples.append((node, predicate, write(value)))
+    if record.versioned:
+        triples.append((node, term("st:version"), literal(record.revision)))
+    if record.revision > 1:
+        earlier = f"<{base}{make_key(record.kind, record.id, record.revision - 1)}>"
+        triples.append((node, term("prov:wasRevisionOf"), earlier))
+        if record.withdrawn or not record.versioned:
+            triples.append((earlier, term("prov:invalidatedAtTime"), literal(record.at)))
+    return triples
+
+
+def ntriples(triples: Iterable[Triple]) -> str:
+    return "".join([f"{subject} {predicate} {value} .\n" for subject, predicate, value in triples])
+
+
+def rewrite(text: str, format: str) -> str:
+    """Return N-Triples in another syntax, with every digit kept."""
+    if format not in FORMATS:
+        raise InputError(f"There is no RDF format {format!r}. Use {', '.join(FORMATS)}.")
+    quads = dict.fromkeys(parse(text, RdfFormat.N_TRIPLES))
+    ordered = sorted(quads, key=lambda quad: str(quad.subject))
+    return (serialize(ordered, format=FORMATS[format], prefixes=PREFIXES) or b"").decode()

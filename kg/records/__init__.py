@@ -1,0 +1,1 @@
+"""The types of record, whose markers drive storage, RDF and lineage."""

@@ -1,0 +1,195 @@
+"""Derived records: what Spectrail computes. Each pins the exact revisions of its inputs."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Annotated, Any
+
+import msgspec
+
+from spectrail.kg.records.base import (
+    Blob,
+    Input,
+    Key,
+    Link,
+    Record,
+    UnitSymbol,
+    Value,
+    make_key,
+    register,
+)
+from spectrail.kg.records.facts import Quantity
+from spectrail.kg.vocabulary.terms import TYPE, Triple, literal, term
+from spectrail.kg.vocabulary.units import find_unit
+
+
+@register
+class Software(Record, frozen=True, kw_only=True, tag="software"):
+    classes = ("st:Software",)
+
+    versions: Annotated[tuple[str, ...], Value("st:packageVersion")]
+
+
+@register
+class Averaging(Record, frozen=True, kw_only=True, tag="averaging"):
+    """The spectra that were averaged along time for one result."""
+
+    classes = ("st:Averaging",)
+
+    spectra: Annotated[tuple[Key, ...], Link("prov:wasDerivedFrom", "st:averagedSpectrum")]
+    # For each window and each row's own spectrum, the places in `spectra` that give its mean.
+    windows: dict[str, dict[Key, tuple[int, ...]]]
+    cleanings: Annotated[tuple[Key, ...], Input("st:cutBy")] = ()  # those that cut a window short
+
+
+@register
+class Receipt(Record, frozen=True, kw_only=True, tag="receipt"):
+    """What a centred model answered to a request with an idempotency key. It may be nothing."""
+
+    classes = ()
+    private = True
+
+    request: str
+    predictions: tuple[Key, ...] = ()
+    waiting: tuple[str, ...] = ()
+
+
+class Derived(Record, frozen=True, kw_only=True):
+    software: Annotated[Key, Link("st:software")]
+    averaged: Annotated[Key | None, Link("prov:wasDerivedFrom", "st:averaging")] = None
+
+    def details(self, node: str, base: str) -> Iterator[Triple]:
+        yield node, term("prov:generatedAtTime"), literal(self.at)
+        yield node, term("prov:wasAttributedTo"), f"<{base}{make_key('user', self.by)}>"
+
+
+@register
+class DerivedReference(Quantity, frozen=True, kw_only=True, tag="derived_reference"):
+    """The mean of replicate assays, or an assay converted by the analyte's molar mass."""
+
+    classes = ("st:ReferenceValue", "st:DerivedReference")
+    versioned = True
+
+    assays: Annotated[tuple[Key, ...], Link("prov:wasDerivedFrom")]
+    molar_mass_from: Annotated[Key | None, Link("prov:wasDerivedFrom")] = None
+    software: Annotated[Key, Link("st:software")]
+
+
+@register
+class CalibrationSet(Derived, frozen=True, kw_only=True, tag="set"):
+    """Spectra frozen with the references that their samples had."""
+
+    classes = ("st:CalibrationSet",)
+    versioned = True
+
+    analyte: Annotated[str, Value("st:analyte")]
+    unit: Annotated[str | None, UnitSymbol("qudt:hasUnit")] = None
+    axis: Annotated[str, Blob("st:axisHash")]
+    axis_unit: Annotated[str | None, UnitSymbol("st:axisUnit")] = None
+    where: Annotated[tuple[str, ...], Value("st:selection")] = ()
+    query: Annotated[str | None, Value("st:selection")] = None
+    referenced_only: bool = False
+    seen: datetime  # the time of the last record that the selection saw
+    spectra: Annotated[tuple[Key, ...], Link("prov:wasDerivedFrom", "prov:hadMember")]
+    references: Annotated[tuple[Key, ...], Link("prov:wasDerivedFrom", "prov:hadMember")] = ()
+
+
+@register
+class GateReport(Derived, frozen=True, kw_only=True, tag="gate"):
+    classes = ("st:GateReport",)
+    reads_lineage = True
+
+    set: Annotated[Key, Input("st:checkedSet")]
+    shapes: Annotated[tuple[Key, ...], Link("st:shapes")]
+    trial_shapes: Annotated[str | None, Blob("st:trialShapesHash")] = None
+    seen: datetime  # the time of the last record that the check saw
+    engine: Annotated[str, Value("st:engine")]
+    conforms: Annotated[bool, Value("st:conforms")]
+    rows: Annotated[int, Value("st:rowsChecked")]
+    admitted: Annotated[int, Value("st:rowsAdmitted")]
+    rejected: Annotated[tuple[Key, ...], Link("st:rejected")] = ()
+    findings: Annotated[str, Blob()]  # the violations as sentences, in JSON
+    report: Annotated[str, Blob("st:reportHash")]  # the sh:ValidationReport, as N-Triples
+
+
+class Parameters(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A locked model as JSON, and its arrays and files by hash."""
+
+    description: dict[str, Any]
+    arrays: dict[str, str]
+    shapes: dict[str, tuple[int, ...]]
+    files: dict[str, str] = {}
+
+
+@register
+class Model(Derived, frozen=True, kw_only=True, tag="model"):
+    classes = ("st:Model",)
+    versioned = True
+
+    set: Annotated[Key, Link("prov:wasDerivedFrom", "st:trainedOn")]
+    parent: Annotated[Key | None, Link("prov:wasDerivedFrom", "st:transferredFrom")] = None
+    standards: Annotated[tuple[Key, ...], Link("prov:wasDerivedFrom", "st:transferStandard")] = ()
+    transfer_method: str | None = None  # as asked for; None left the choice to cross-validation
+    correction: Annotated[str | None, Value("st:correction")] = None
+    gate: Annotated[Key, Input("st:gateReport")]
+    shapes: Annotated[tuple[Key, ...], Link("st:shapes")]
+    excluded: Annotated[tuple[Key, ...], Link("st:excluded")] = ()
+    exclusion_reason: Annotated[str | None, Value("st:exclusionReason")] = None
+    screened: Annotated[tuple[Key, ...], Link("st:excluded", "st:screenedOut")] = ()
+    screening_reasons: Annotated[tuple[str, ...], Value("st:screeningReason")] = ()  # in that order
+    analyte: Annotated[str, Value("st:analyte")]
+    unit: Annotated[str, UnitSymbol("qudt:hasUnit")]
+    axis_unit: Annotated[str | None, UnitSymbol("st:axisUnit")] = None
+    technique: Annotated[str | None, Value("st:technique")] = None
+    instruments: Annotated[tuple[Key, ...], Link("st:calibratedOn")] = ()
+    settings: dict[str, Any] = {}
+    window: Annotated[str | None, Value("st:timeWindow")] = None
+    focus: Annotated[tuple[float, ...], Value("st:handsOverBelow")] = ()
+    stage_limits: tuple[tuple[float, float], ...] = ()  # of T² and Q, for each stage of a focus
+    group_by: Annotated[str, Value("st:groupBy")]
+    preprocess: Annotated[str, Value("st:preprocessing")]
+    method: Annotated[str, Value("st:method")]
+    components: Annotated[int | None, Value("st:components")] = None
+    rmsec: Annotated[float, Value("st:rmsec")]
+    rmsecv: Annotated[float, Value("st:rmsecv")]
+    rmsecv_random: Annotated[float, Value("st:rmsecvRandom")]
+    t2_limit: Annotated[float, Value("st:t2Limit")]
+    q_limit: Annotated[float, Value("st:qLimit")]
+    level: Annotated[float, Value("st:intervalLevel")]
+    dataset_hash: Annotated[str, Value("st:datasetHash")]
+    model_hash: Annotated[str, Value("st:modelHash")]
+    parameters: Annotated[str, Blob()]  # `Parameters`, in JSON
+    parts: Annotated[tuple[str, ...], Blob()]  # every blob that the parameters name
+    evidence: Annotated[str, Blob()]  # folds, out-of-group predictions and curves, in JSON
+
+
+@register
+class Prediction(Derived, frozen=True, kw_only=True, tag="prediction"):
+    classes = ("st:Prediction",)
+
+    model: Annotated[Key, Link("prov:wasDerivedFrom", "st:model")]
+    spectrum: Annotated[Key, Link("prov:wasDerivedFrom", "st:spectrum")]
+    model_status: Annotated[str, Value("st:modelStatus")]
+    alarms: Annotated[tuple[Key, ...], Link("st:openAlarm")] = ()
+    status: Annotated[str, Value("st:status")]
+    flags: Annotated[tuple[str, ...], Value("st:flag")] = ()
+    value: float | None = None
+    unit: str
+    interval: tuple[float, float] | None = None
+    t2: Annotated[float | None, Value("st:hotellingT2")] = None
+    q: Annotated[float | None, Value("st:squaredResidual")] = None
+    scores: tuple[float, ...] = ()
+    stage: Annotated[int | None, Value("st:focusStage")] = None
+    preprocessed: Annotated[str | None, Blob("st:preprocessedHash")] = None
+    request: str | None = None  # the hash of a request that came with an idempotency key
+
+    def details(self, node: str, base: str) -> Iterator[Triple]:
+        yield from super().details(node, base)
+        if self.value is None or self.interval is None:
+            return
+        estimate = f"{node[:-1]}/estimate>"
+        yield node, term("st:estimate"), estimate
+        yield estimate, TYPE, term("qudt:QuantityValue")
+        yield estimate, term("qudt:value"), literal(self.value)
+        yield estimate, term("qudt:hasUnit"), f"<{find_unit(self.unit).iri}>"
+        yield estimate, term("st:intervalLow"), literal(self.interval[0])
+        yield estimate, term("st:intervalHigh"), literal(self.interval[1])

@@ -1,0 +1,158 @@
+"""Records of a model's life, and of a lot's release."""
+
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+
+from spectrail.kg.records.base import (
+    Blob,
+    Input,
+    Key,
+    Link,
+    Record,
+    UnitSymbol,
+    Value,
+    kind_of,
+    register,
+)
+from spectrail.kg.records.derived import Derived
+from spectrail.kg.records.facts import Reference, Spectrum
+
+CLEANING = "cleaning"
+
+
+class Criteria(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Acceptance limits, in the protocol's unit. Those that are None are not judged."""
+
+    max_rmsep: float | None = None
+    max_bias: float | None = None
+    slope: tuple[float, float] | None = None
+    min_r2: float | None = None
+    max_repeatability: float | None = None
+    max_flagged: float | None = None  # the share of rows that are suspect or excluded
+    min_samples: int | None = None
+    range: tuple[float, float] | None = None  # the test references must span it
+
+
+@register
+class Protocol(Record, frozen=True, kw_only=True, tag="protocol"):
+    classes = ("st:Protocol",)
+    versioned = True
+
+    analyte: Annotated[str, Value("st:analyte")]
+    unit: Annotated[str, UnitSymbol("qudt:hasUnit")]
+    claim: Annotated[str, Value("st:claim")]
+    intended_use: Annotated[str | None, Value("st:intendedUse")] = None
+    reference_method: Annotated[str | None, Value("st:method")] = None
+    laboratory_error: Annotated[float | None, Value("st:uncertainty")] = None
+    criteria: Criteria
+
+
+@register
+class Validation(Derived, frozen=True, kw_only=True, tag="validation"):
+    classes = ("st:Validation",)
+
+    model: Annotated[Key, Link("prov:wasDerivedFrom", "st:model")]
+    set: Annotated[Key, Link("prov:wasDerivedFrom", "st:testSet")]
+    protocol: Annotated[Key, Input("st:protocol")]
+    gate: Annotated[Key, Input("st:gateReport")]
+    exclusion_reason: Annotated[str | None, Value("st:exclusionReason")] = None
+    passed: Annotated[bool, Value("st:passed")]
+    answers: Annotated[tuple[Key, ...], Link("st:answers")] = ()
+    use: Annotated[int, Value("st:testSetUse")]
+    rmsep: Annotated[float, Value("st:rmsep")]
+    bias: Annotated[float, Value("st:bias")]
+    findings: Annotated[str, Blob()]  # every figure and row, in JSON
+
+
+@register
+class Transition(Record, frozen=True, kw_only=True, tag="transition"):
+    classes = ("st:Transition",)
+
+    model: Annotated[Key, Link("st:model")]
+    from_state: Annotated[str, Value("st:fromState")]
+    to_state: Annotated[str, Value("st:toState")]
+    validation: Annotated[Key | None, Link("st:validation")] = None
+    signer: Annotated[Key | None, Link("st:signer")] = None
+    meaning: Annotated[str | None, Value("st:meaning")] = None
+    signature: Annotated[str | None, Value("st:signature")] = None
+
+
+@register
+class Monitor(Record, frozen=True, kw_only=True, tag="monitor"):
+    classes = ("st:Monitor",)
+
+    model: Annotated[Key, Link("st:model")]
+
+
+@register
+class Trigger(Record, frozen=True, kw_only=True, tag="trigger"):
+    classes = ("st:Trigger",)
+
+    model: Annotated[Key, Link("st:model")]
+    rule: Annotated[str, Value("st:rule")]
+    message: Annotated[str, Value("st:message")]
+    limit: float | None = None  # of the CUSUM, or of flagged spectra in the window
+    window: int | None = None
+    events: Annotated[tuple[str, ...], Value("st:eventKind")] = ()
+
+
+@register
+class Alarm(Record, frozen=True, kw_only=True, tag="alarm"):
+    classes = ("st:Alarm",)
+
+    model: Annotated[Key, Link("st:model")]
+    trigger: Annotated[Key, Link("st:trigger")]
+    rule: Annotated[str, Value("st:rule")]
+    message: Annotated[str, Value("st:message")]
+    causes: Annotated[tuple[Key, ...], Link("st:cause")] = ()
+
+    def inputs(self) -> set[Key]:
+        """Drift is computed from assays. Other alarms only report their causes."""
+        assays = {key for key in self.causes if kind_of(key) == Reference.kind}
+        return assays if self.rule == "drift" else set()
+
+
+@register
+class Event(Record, frozen=True, kw_only=True, tag="event"):
+    classes = ("st:Event",)
+
+    event: Annotated[str, Value("st:eventKind")]
+    occurred_at: Annotated[datetime, Value("st:occurredAt")]
+    instrument: Annotated[Key | None, Link("st:instrument")] = None
+    batch: Annotated[Key | None, Link("st:about")] = None
+    note: Annotated[str | None, Value("st:message")] = None
+
+    def cleans(self, spectrum: Spectrum, batch: Key) -> bool:
+        """Say whether this is a cleaning of the probe that took a spectrum of a batch."""
+        elsewhere = spectrum.instrument and self.instrument not in (None, spectrum.instrument)
+        return self.event == CLEANING and not elsewhere and self.batch in (None, batch)
+
+
+class Limit(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    analyte: str
+    unit: str
+    low: float | None = None
+    high: float | None = None
+
+
+@register
+class Specification(Record, frozen=True, kw_only=True, tag="specification"):
+    classes = ("st:Specification",)
+    versioned = True
+
+    limits: tuple[Limit, ...]
+
+
+@register
+class ReleaseCheck(Derived, frozen=True, kw_only=True, tag="release"):
+    classes = ("st:ReleaseCheck",)
+    reads_lineage = True
+
+    material: Annotated[Key, Link("prov:wasDerivedFrom", "st:about")]
+    references: Annotated[tuple[Key, ...], Link("prov:wasDerivedFrom")] = ()
+    specification: Annotated[Key, Input("st:specification")]
+    shapes: Annotated[Key, Link("st:shapes")]
+    conforms: Annotated[bool, Value("st:conforms")]
+    violations: Annotated[tuple[str, ...], Value("st:message")] = ()

@@ -1,0 +1,44 @@
+"""Records of who may do what."""
+
+from datetime import datetime
+from typing import Annotated
+
+from spectrail.kg.records.base import Record, Value, register
+
+ROLES = ("viewer", "analyst", "approver", "admin")  # each may do all that the ones before it may
+
+
+@register
+class User(Record, frozen=True, kw_only=True, tag="user"):
+    classes = ("st:User",)
+    # An earlier key stays in force for what it signed.
+    versioned = True
+
+    role: Annotated[str, Value("st:role")]
+    public_key: Annotated[str, Value("st:publicKey")]
+
+
+@register
+class Credential(Record, frozen=True, kw_only=True, tag="credential"):
+    """What turns a user's password into their signing key, by Argon2id."""
+
+    classes = ()
+    private = True
+
+    salt: str
+    iterations: int
+    lanes: int
+    memory_cost: int
+
+
+@register
+class Token(Record, frozen=True, kw_only=True, tag="token"):
+    """A bearer token. Only the hash of its secret is kept."""
+
+    classes = ()
+    private = True
+
+    user: str
+    role: str
+    secret_hash: str
+    expires_at: datetime

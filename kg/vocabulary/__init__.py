@@ -1,0 +1,1 @@
+"""The terms and units that records are written in."""

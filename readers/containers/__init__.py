@@ -1,0 +1,1 @@
+"""Text, workbooks, Parquet and data frames as grids of cells."""

@@ -1,0 +1,114 @@
+"""Delimited text as a grid of cells."""
+
+import csv
+import re
+from collections.abc import Iterator
+
+from spectrail.errors import InputError
+from spectrail.readers.containers.cells import is_number
+from spectrail.readers.containers.grid import CellGrid, Record
+from spectrail.readers.limits import MAX_CHANNELS, MAX_LINES, check_count
+
+_SEPARATORS = "\t;,|"
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
+_QUOTED = re.compile(r'"[^"]*"')
+_WORD = re.compile(r'"([^"]*)"|(\S+)')
+
+
+def split_text(text: str, name: str) -> CellGrid:
+    """Split text into rows, leaving out the empty ones."""
+    if len(_CONTROL.findall(head := text[:2000].rstrip("\0"))) > len(head) / 20 + 4:
+        raise InputError(
+            f"{name} is neither text nor a format that Spectrail reads. "
+            "Export it as CSV or JCAMP-DX."
+        )
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    # Old instrument software ends files with Ctrl-Z.
+    lines = text.rstrip("\x1a").split("\n", MAX_LINES + 1)
+    check_count(name, len(lines) - 1, MAX_LINES, "lines")
+    if lines[-1].endswith("\0" * 64):
+        raise InputError(f"{name} ends in zero bytes, so it is half copied. Copy it again.")
+    if lines[0].startswith("#"):
+        lines[0] = lines[0].replace("\t\t#", "\t#")  # Renishaw pads its header
+    if stated := re.fullmatch(r'"?sep=(.)"?[,;\s]*', lines[0], re.IGNORECASE):
+        lines[0] = ""
+    separator = stated[1] if stated else _separator(lines)
+    check_count(name, max(lines, key=len).count(separator), 2 * MAX_CHANNELS, "cells in a line")
+    records: list[Record] = []
+    numbers = []
+    for number, record in _records(lines, separator, name):
+        if isinstance(record, str):
+            filled = "" if record.startswith("```") else record.strip(separator + " \t\xa0\0")
+        else:
+            filled = "".join(record).strip()
+        if filled:
+            records.append(record)
+            numbers.append(number)
+    return CellGrid(
+        name, records, numbers, "\t" if separator == " " else separator, complete=not lines[-1]
+    )
+
+
+def _separator(lines: list[str]) -> str:
+    """Choose the separator that leaves the most cells free of the other separators."""
+    filled = [line for line in lines if line and not line.isspace()]
+    chosen = filled[:5] + filled[5 :: len(filled) // 25 + 1]
+    sample = [_QUOTED.sub("q", line[:300]) for line in chosen]
+
+    def clean_cells(separator: str) -> int:
+        rows = [line.split(None if separator == " " else separator) for line in sample]
+        if separator == " ":  # blanks also stand between words, so only numbers count
+            rows = [row for row in rows if all(map(is_number, row[1:]))]
+            # They count twice, or the commas of "400,5 1,25" would make more cells.
+            rows = 2 * [row for row in rows if all(c == c.strip(_SEPARATORS) for c in row)]
+            if any("\t" in line.strip() for line in sample[-3:]):
+                return 0
+        return sum(
+            not any(other in cell for other in _SEPARATORS) or is_number(cell)
+            for row in rows
+            if len(row) > 1
+            for cell in row
+        )
+
+    return max("\t; ,|", key=clean_cells)
+
+
+def _records(lines: list[str], separator: str, name: str) -> Iterator[tuple[int, str | list[str]]]:
+    numbered = enumerate(lines, 1)
+    for number, line in numbered:
+        if separator == " ":
+            yield number, [inside or bare for inside, bare in _WORD.findall(line)]
+        elif '"' not in line:
+            yield number, line
+        else:
+            yield number, _unquote(line, numbered, separator, f"{name}, line {number}")
+
+
+def _unquote(
+    line: str, following: Iterator[tuple[int, str]], separator: str, place: str
+) -> str | list[str]:
+    def lines() -> Iterator[str]:
+        yield head + "\n"
+        if tail:  # the quote is still open, so the cell runs on
+            raise csv.Error
+        yield from (text + "\n" for _, text in following)
+        raise InputError(
+            f"{place}: a quote opens and never closes. The file is truncated, or the quote is "
+            "a stray one to remove."
+        )
+
+    # Only the part up to the last quote needs the slower parser.
+    end = line.find(separator, line.rindex('"'))
+    head, tail = (line[:end], line[end:]) if end > 0 else (line, "")
+    try:
+        try:
+            cells = next(csv.reader(lines(), delimiter=separator, skipinitialspace=True))
+        except csv.Error:
+            head, tail = line, ""
+            cells = next(csv.reader(lines(), delimiter=separator, skipinitialspace=True))
+    except (csv.Error, TypeError) as error:
+        raise InputError(f"{place}: the quotes cannot be read ({error}). Correct them.") from error
+    if separator in "".join(cells):
+        return cells + tail.split(separator)[1:]
+    return separator.join(cells) + tail

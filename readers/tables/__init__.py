@@ -1,0 +1,1 @@
+"""What a grid of cells holds: spectra, references, lineage or laboratory results."""

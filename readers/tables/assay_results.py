@@ -1,0 +1,272 @@
+"""Assay results in a table's columns: which columns hold them, and what each cell reports."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from spectrail.errors import InputError
+from spectrail.readers.containers.cells import (
+    Cell,
+    MaybePercent,
+    Notation,
+    Percent,
+    in_unit,
+    is_missing,
+    is_number,
+    is_percent_unit,
+    quoted,
+    text_of,
+)
+from spectrail.readers.rows import ReferenceRow
+from spectrail.readers.tables.column_table import ColumnTable
+from spectrail.readers.tables.headers import (
+    REFERENCE_ROLES,
+    analyte_key,
+    find_header,
+    key_of,
+    split_unit,
+)
+
+_LIMIT = r"(?:[lu]?lo[qd]|[mr]?[dq]l|rl)"
+_CENSORED = re.compile(
+    rf"(<|>|≤|≥|below|above)=? *(?:{_LIMIT}|(?:{_LIMIT}[ =:(]*)?([-+]?[\d.,][^()]*)\)?)",
+    re.IGNORECASE,
+)
+_NOT_DETECTED = re.compile(r"n\.? ?d\.?|not detected|b[dq]l|blo[qd]|blq", re.IGNORECASE)
+_SIGN = re.compile(rf"([<>≤≥])=? *{_LIMIT}?", re.IGNORECASE)
+_SPECIFICATION = re.compile(r"spec(?!tr)|limit|criteri|accept")
+_WITH_UNIT = re.compile(r"([<>≤≥= ]*[-+]?[\d.,]++(?:[eE][-+]?\d+)?+) *([^\W\d].*|[%°].*)")
+_BASES: dict[str, Literal["measured", "nominal"]] = {
+    "measured": "measured",
+    "actual": "measured",
+    "nominal": "nominal",
+    "theoretical": "nominal",
+    "target": "nominal",
+}
+DETAILS = ("unit", "method", "uncertainty", "basis", "qualifier")
+
+
+@dataclass(frozen=True, slots=True)
+class ResultColumn:
+    """A column of results, with the columns that describe them."""
+
+    column: int
+    analyte: str | None  # None in a long table
+    unit: str | None
+    details: Mapping[str, int]
+    signs: int | None = None  # a column of any name that holds < or >
+    units: Mapping[str, str] = field(default_factory=dict)  # by `analyte_key`, in a long table
+
+
+def is_result(cell: Cell) -> bool:
+    text = text_of(cell)
+    return is_number(cell) or bool(_CENSORED.fullmatch(text) or _NOT_DETECTED.fullmatch(text))
+
+
+def declared_columns(table: ColumnTable, *, parentheses: bool) -> list[ResultColumn]:
+    """Return the columns that a header or an option declares to be references."""
+    stated = {
+        find_header(header, table.headers, table.name): unit.strip() or None
+        for header, unit in table.options.references.items()
+    }
+    free = {
+        column: header
+        for column, header in table.headers.items()
+        if column in stated or column not in table.roles.values()
+    }
+    names = {i: key_of(split_unit(header, parentheses=True)[0]) for i, header in free.items()}
+    details = _details_by_analyte(names)
+    declared: dict[str, ResultColumn] = {}
+    describing = {
+        column for key in names.values() for column in details.get(key, {}).values()
+    } - stated.keys()
+    for column, header in free.items():
+        analyte, unit = split_unit(header, parentheses=parentheses or column in stated)
+        own = details.get(names[column], {})
+        if column in stated:
+            if unit and stated[column] and _spelling(unit) != _spelling(stated[column] or ""):
+                if header.endswith("]"):
+                    raise InputError(
+                        f"{table.name}: the header {quoted(header)} contradicts the unit "
+                        f"{stated[column]!r} given with --reference. Correct one of them."
+                    )
+                analyte = header  # the parentheses hold something else, such as a method
+            unit = stated[column] or unit
+        elif column in describing or not (unit or "unit" in own):
+            continue
+        is_certain = column in stated or header.endswith("]")
+        if not (is_certain or any(map(is_result, table.columns[column]))):
+            continue  # such as "Operator (initials)"
+        if header in declared:
+            raise InputError(
+                f"{table.name} has two columns named {quoted(header)}. "
+                "Put replicate results in rows of their own."
+            )
+        declared[header] = ResultColumn(column, analyte, unit, own)
+    return list(declared.values())
+
+
+def with_signs(table: ColumnTable, results: list[ResultColumn]) -> list[ResultColumn]:
+    """Give results the columns, such as `flag` or `Operator`, that hold a bare < or >."""
+    used = {*table.roles.values(), *(i for r in results for i in (r.column, *r.details.values()))}
+    results = list(results)
+    for column, header in table.headers.items() if results else ():
+        if column in used or _SPECIFICATION.search(key := key_of(header)):
+            continue
+        if not any(_SIGN.fullmatch(text_of(cell)) for cell in set(table.columns[column])):
+            continue
+        names = {key_of(result.analyte or ""): at for at, result in enumerate(results)}
+        named = [name for name in names if f"_{name}_" in f"_{key}_"]
+        at = names[max(named, key=len)] if named else 0
+        if (len(results) > 1 and not named) or results[at].signs is not None:
+            raise InputError(
+                f"{table.name}: it is unclear which results the signs in {quoted(header)} belong "
+                "to. Give each analyte one such column, named like 'glucose qualifier'."
+            )
+        results[at] = replace(results[at], signs=column)
+    return results
+
+
+def _spelling(unit: str) -> str:
+    return unit.replace(" ", "").casefold()
+
+
+def _details_by_analyte(names: Mapping[int, str]) -> dict[str, dict[str, int]]:
+    """Find columns such as `glucose_sd` and `glucose method`."""
+    found: dict[str, dict[str, int]] = {}
+    for column, name in names.items():
+        for role in DETAILS:
+            if match := re.fullmatch(f"(.+?)_(?:{'|'.join(REFERENCE_ROLES[role])})", name):
+                found.setdefault(match[1], {})[role] = column
+    return found
+
+
+def numeric_columns(table: ColumnTable, declared: list[ResultColumn]) -> list[int]:
+    """Return the columns whose numbers show the table's decimal mark."""
+    columns = [table.roles.get("hours")]
+    for result in declared:
+        columns += [result.column, result.details.get("uncertainty")]
+    return [column for column in columns if column is not None]
+
+
+def read_results(
+    table: ColumnTable, result: ResultColumn, notation: Notation, shared: list[dict[str, Any]]
+) -> Iterator[tuple[int, ReferenceRow]]:
+    """Yield each filled cell's row number and result. `shared` holds each row's other fields."""
+    units, methods, bases, qualifiers = (
+        table.texts(result.details.get(role)) for role in ("unit", "method", "basis", "qualifier")
+    )
+    uncertainties = table.numbers(result.details.get("uncertainty"), notation)
+    _check_uncertainty_unit(table, result)
+    spread = result.details.get("uncertainty", result.column)
+    analytes = table.role("analyte")
+    _check_percentages(table, result, units, analytes)
+    for row, flag in enumerate(table.texts(result.signs)):
+        if sign := _SIGN.fullmatch(flag or ""):
+            is_bare = is_missing(table.columns[result.column][row])
+            qualifiers[row] = qualifiers[row] or (flag if is_bare else sign[1])
+    for row, cell in enumerate(table.columns[result.column]):
+        if is_missing(cell) and not qualifiers[row]:
+            continue
+        place = table.places[row]
+        if not (analyte := result.analyte or analytes[row]):
+            raise InputError(f"{place} has a result but no analyte. Fill it in.")
+        if (basis := _BASES.get(key_of(bases[row] or "measured"))) is None:
+            raise InputError(f"{place}: the basis {bases[row]!r} must be measured or nominal.")
+        if (uncertainties[row] or 0) < 0:
+            raise InputError(f"{place}: an uncertainty cannot be negative. Correct the cell.")
+        declared = result.unit or (result.units.get(analyte_key(analyte)) if result.units else None)
+        unit = units[row] or declared
+        _check_unit(unit, declared, place)
+        if not (unit or "unit" in result.details) and result.units:
+            raise InputError(f"{place}: {analyte} has no unit. Add --reference '{analyte}=UNIT'.")
+        cell, uncertainty = in_unit(cell, unit), uncertainties[row]
+        if uncertainty and isinstance(given := table.columns[spread][row], Percent):
+            uncertainty = float(in_unit(given, unit))
+        if (qualifier := qualifiers[row] or "=") != "=" and text_of(cell)[:1] != qualifier[0]:
+            cell = f"{qualifier}{text_of(cell)}"
+        yield (
+            row,
+            ReferenceRow(
+                place=place,
+                analyte=analyte,
+                unit=unit,
+                method=methods[row],
+                uncertainty=uncertainty,
+                basis=basis,
+                **_reported(cell, unit, notation, table, row, result.column),
+                **shared[row],
+            ),
+        )
+
+
+def _check_percentages(
+    table: ColumnTable,
+    result: ResultColumn,
+    units: Sequence[str | None],
+    analytes: Sequence[str | None],
+) -> None:
+    cells = table.columns[result.column]
+    if not any(type(cell) is MaybePercent for cell in cells):
+        return
+    found: dict[str, list[Cell]] = {}
+    for cell, unit, analyte in zip(cells, units, analytes, strict=True):
+        name = result.analyte or analyte or ""
+        declared = unit or result.unit or (result.units or {}).get(analyte_key(name))
+        if is_percent_unit(declared) and isinstance(cell, float | int) and cell not in (0, 1):
+            found.setdefault(name, []).append(cell)
+    for name, values in found.items():
+        if all(type(value) is MaybePercent for value in values):
+            raise InputError(
+                f"{table.name}: {name} has values such as {values[0]}, which may be formatted as "
+                "percentages, and this kind of workbook does not say. Save it as .xlsx or CSV."
+            )
+
+
+def _check_unit(unit: str | None, declared: str | None, place: str) -> None:
+    if unit and declared and unit != declared and _spelling(unit) != _spelling(declared):
+        raise InputError(
+            f"{place}: the unit {unit!r} contradicts {declared!r}, which is declared for these "
+            "results. Correct one of them."
+        )
+
+
+def _check_uncertainty_unit(table: ColumnTable, result: ResultColumn) -> None:
+    if "uncertainty" in result.details:
+        header = table.headers[result.details["uncertainty"]]
+        unit = split_unit(header, parentheses=True)[1] or ("%" if "%" in header else None)
+        units = {result.unit, *table.texts(result.details.get("unit"))}
+        if unit and any(other and _spelling(other) != _spelling(unit) for other in units):
+            raise InputError(
+                f"{table.name}: {quoted(header)} is not in the unit of its results. Convert it, "
+                "or rename the column."
+            )
+
+
+def _reported(
+    cell: Cell, unit: str | None, notation: Notation, table: ColumnTable, row: int, column: int
+) -> dict[str, Any]:
+    place = table.cell_place(row, column)
+    if is_number(cell):
+        return {"value": notation.read_finite(cell, place)}
+    text = text_of(cell)
+    bare = text.removesuffix(unit or "").rstrip() or text
+    if unit and not is_number(bare) and (own := _WITH_UNIT.fullmatch(text)):
+        _check_unit(own[2], unit, place())
+        bare = own[1]
+    if _NOT_DETECTED.fullmatch(bare):
+        return {"value": None, "qualifier": "<", "reported": text}
+    if match := _CENSORED.fullmatch(bare):
+        return {
+            "value": None,
+            "qualifier": "<" if match[1].lower() in ("<", "≤", "below") else ">",
+            "limit": notation.read_finite(match[2], place) if match[2] else None,
+            "reported": text,
+        }
+    if not is_number(bare):
+        raise InputError(
+            f"{place()}: {quoted(text)} is neither a finite number nor a censored result such as "
+            "<0.05 or <LOQ. Correct the cell, or leave it empty."
+        )
+    return {"value": notation.read_finite(bare, place), "reported": text}

@@ -1,0 +1,84 @@
+"""Bearer tokens. The ledger keeps only their hashes."""
+
+import hashlib
+import hmac
+import secrets
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from spectrail.errors import AccessError, InputError, NotFoundError
+from spectrail.kg.records.people import ROLES, Token, User
+from spectrail.workflows.session import Session
+
+TOKEN_DAYS = 90
+MAX_TOKEN_DAYS = 3660
+
+
+@dataclass(frozen=True, slots=True)
+class TokenSummary:
+    id: str
+    user: str
+    role: str
+    expires_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class NewToken(TokenSummary):
+    token: str
+
+
+def _hash(secret: str) -> str:
+    # The secret is 256 random bits, so a fast hash is enough.
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def _summary(token: Token) -> TokenSummary:
+    return TokenSummary(token.id, token.user, token.role, token.expires_at)
+
+
+def check_role(role: str) -> str:
+    if role not in ROLES:
+        raise InputError(f"There is no role {role!r}. Use {', '.join(ROLES)}.")
+    return role
+
+
+def create_token(workspace: Session, user: str, *, role: str, days: float = TOKEN_DAYS) -> NewToken:
+    """Make a token. It is shown this once."""
+    check_role(role)
+    if not user.strip():
+        raise InputError("A token needs the name of its user.")
+    if not 0 < days <= MAX_TOKEN_DAYS:
+        raise InputError(f"A token cannot last {days:g} days. Give up to {MAX_TOKEN_DAYS}.")
+    id, secret = secrets.token_hex(6), secrets.token_urlsafe(32)
+    with workspace.writing() as writer:
+        expiry = writer.now + timedelta(days=days)
+        token = Token(id=id, user=user, role=role, secret_hash=_hash(secret), expires_at=expiry)
+        writer.append(token)
+    return NewToken(id, user, role, expiry, f"st_{id}_{secret}")
+
+
+def list_tokens(workspace: Session) -> list[TokenSummary]:
+    """List the tokens that have not been revoked."""
+    return [_summary(token) for token in workspace.records.all(Token)]
+
+
+def revoke_token(workspace: Session, id: str) -> TokenSummary:
+    with workspace.writing() as writer:
+        if not (token := writer.records.current(Token, id)):
+            raise NotFoundError(f"No token in force has the id {id!r}. See `spectrail token list`.")
+        return _summary(writer.withdraw(token, "Revoked"))
+
+
+def authenticate(workspace: Session, bearer: str) -> TokenSummary:
+    id, _, secret = bearer.removeprefix("st_").partition("_")
+    token = workspace.records.current(Token, id) if id.isalnum() and id.isascii() else None
+    if token is None or not hmac.compare_digest(token.secret_hash, _hash(secret)):
+        raise AccessError("The token is unknown or revoked. Make one: `spectrail token create`.")
+    if token.expires_at <= datetime.now(UTC):
+        raise AccessError("The token has expired. Make another: `spectrail token create`.")
+    # A token never outranks its user, whose role may have been lowered since.
+    users = workspace.records.history(User, token.user)[-1:]
+    if users and users[0].withdrawn:
+        raise AccessError(f"The user {token.user} was removed. An admin can restore them.")
+    role = min((token.role, *(user.role for user in users)), key=ROLES.index)
+    return TokenSummary(token.id, token.user, role, token.expires_at)

@@ -1,0 +1,86 @@
+"""Moving a workspace's ledger between SQLite and PostgreSQL, and its index to or from a server."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from spectrail.errors import InputError, IntegrityError
+from spectrail.kg.ledger.chain import END, Ledger
+from spectrail.kg.ledger.database import Sqlite
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.servers import SERVERS_FILE, Servers
+from spectrail.workflows.audit.verifying import verify
+from spectrail.workflows.outputs import new_file
+from spectrail.workflows.session import Session
+
+_EMBEDDED = ("sqlite", "embedded")
+
+
+@dataclass(frozen=True, slots=True)
+class Migration:
+    ledger: str
+    index: str
+    entries: int
+    head: str
+
+
+def migrate(
+    workspace: Session,
+    *,
+    ledger: str | None = None,
+    sparql: str | None = None,
+    sparql_update: str | None = None,
+) -> Migration:
+    """Move the ledger to a URL or to `sqlite`, and the index to a URL or to `embedded`.
+
+    Every hash stays as it is. The old ledger keeps its rows, and refuses every further use.
+    """
+    if workspace.records.upto != END:
+        raise InputError("A view of an earlier time cannot be moved. Leave out the as-of time.")
+    folder, old = workspace.directory, Servers.read(workspace.directory)
+    new = Servers(
+        _chosen(ledger, old.ledger),
+        _chosen(sparql, old.sparql),
+        sparql_update or (None if sparql else old.sparql_update),
+    ).checked()
+    if new == old:
+        raise InputError(
+            "Nothing would move. Give --ledger a PostgreSQL URL or `sqlite`, or --sparql a URL or "
+            "`embedded`, other than what the workspace uses now."
+        )
+    if sparql or sparql_update:
+        new.reach_index()
+    with new_file(folder / SERVERS_FILE, "json", overwrite=True) as draft:
+        new.write(draft, "wb")
+        if new.ledger != old.ledger:
+            _move(workspace, new.open_ledger(folder))
+    workspace.records = Records.open(new.open_ledger(folder))
+    workspace.index = new.open_index(folder, workspace.records)
+    head = workspace.records.ledger.head()
+    return Migration(workspace.records.ledger.path, new.sparql or "embedded", head.seq, str(head))
+
+
+def _chosen(given: str | None, present: str | None) -> str | None:
+    return present if given is None else None if given.lower() in _EMBEDDED else given
+
+
+def _move(workspace: Session, target: Ledger) -> None:
+    source = workspace.records.ledger
+    if isinstance(target.database, Sqlite):
+        target.database.path.touch()
+        target.database.use_write_ahead_log()
+    elif not isinstance(source.database, Sqlite):
+        raise InputError(
+            "The ledger is in PostgreSQL already. Move it to `sqlite`, and from there to the URL."
+        )
+    # Writers wait from here on, and then find the ledger gone: none appends to the old one.
+    with source.transaction(), target.transaction(), tempfile.TemporaryDirectory() as scratch:
+        target.take_over(source)
+        trial = Session(Path(scratch), Records.open(target), workspace.user)
+        trial.progress = workspace.progress
+        result = verify(trial, head=str(source.head()))
+        if not result.ok:
+            raise IntegrityError(f"The ledger is not intact, so it stays. {result.problems[0]}")
+        source.retire()
+    source.close()
+    target.close()

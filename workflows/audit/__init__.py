@@ -1,0 +1,1 @@
+"""Showing, tracing, proving and exporting what is stored."""

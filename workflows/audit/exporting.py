@@ -1,0 +1,144 @@
+"""Exports: a record as an RO-Crate, the graph, predictions as a table, a model's coefficients."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pyoxigraph import DefaultGraph, RdfFormat, Store
+
+from spectrail.chemometrics.locking.linear_form import equation_of
+from spectrail.chemometrics.steps.windows import joined
+from spectrail.errors import InputError
+from spectrail.kg.lineage.life import find_record
+from spectrail.kg.records.derived import Model
+from spectrail.workflows.audit.crates import write_crate
+from spectrail.workflows.audit.showing import list_records
+from spectrail.workflows.models.storing import load_model
+from spectrail.workflows.outputs import check_ending, format_named_by, new_file
+from spectrail.workflows.prediction.cards import CardSummary
+from spectrail.workflows.queries.selection import Where
+from spectrail.workflows.session import PathLike, Session
+from spectrail.workflows.spreadsheets import csv_text
+
+_RDF = {"nquads": RdfFormat.N_QUADS, "ntriples": RdfFormat.N_TRIPLES, "turtle": RdfFormat.TURTLE}
+_FORMATS = {"rdf": tuple(_RDF), "predictions": ("csv", "parquet")}
+
+CARD_COLUMNS: dict[str, Callable[[Any], object]] = {
+    "prediction": lambda card: card.id,
+    "spectrum": lambda card: card.spectrum.id,
+    "sample": lambda card: card.spectrum.sample,
+    "batch": lambda card: card.spectrum.batch,
+    "instrument": lambda card: card.spectrum.instrument,
+    "acquired_at": lambda card: card.acquired_at,
+    "model": lambda card: card.model.name,
+    "version": lambda card: card.model.version,
+    "model_status": lambda card: card.model.status,
+    "revalidation_due": lambda card: card.model.revalidation_due,
+    "analyte": lambda card: card.estimate.analyte,
+    "value": lambda card: card.estimate.value,
+    "low": lambda card: card.estimate.interval and card.estimate.interval[0],
+    "high": lambda card: card.estimate.interval and card.estimate.interval[1],
+    "unit": lambda card: card.estimate.unit_symbol,
+    "status": lambda card: card.status,
+    "flags": lambda card: " ".join(card.flags),
+    "spectrum_withdrawn": lambda card: card.spectrum.withdrawn,
+    "spectrum_superseded_by": lambda card: card.spectrum.superseded_by,
+    "t2": lambda card: card.t2.value,
+    "t2_limit": lambda card: card.t2.limit,
+    "q": lambda card: card.q.value,
+    "q_limit": lambda card: card.q.limit,
+    "reference": lambda card: card.reconciliation and card.reconciliation.reference,
+    "residual": lambda card: card.reconciliation and card.reconciliation.residual,
+    "predicted_at": lambda card: card.predicted_at,
+    "predicted_by": lambda card: card.predicted_by,
+    "iri": lambda card: card.iri,
+    "in_training": lambda card: card.reconciliation and card.reconciliation.in_training,
+    "standing": lambda card: card.standing,
+    "model_status_now": lambda card: card.model.now.status,
+    "revalidation_due_now": lambda card: card.model.now.revalidation_due,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Export:
+    file: str
+    format: str
+    count: int
+    of: str  # what is counted
+
+
+def export(
+    workspace: Session,
+    what: str,
+    output: PathLike,
+    *,
+    format: str | None = None,
+    where: Where = None,
+) -> Export:
+    """Write `rdf` (nquads, ntriples, turtle), `predictions` (csv, parquet) or a record (crate).
+
+    A linear model may be written as csv: its coefficients. The format follows the file's ending.
+    """
+    view, allowed = workspace.frozen(), _FORMATS.get(what, ("crate", "csv"))
+    if format is None:
+        check_ending(output, *allowed)
+        format = format_named_by(output) or allowed[0]
+    if format not in allowed:
+        raise InputError(f"{what} cannot be written as {format}. Use {' or '.join(allowed)}.")
+    if where and what != "predictions":
+        raise InputError("Conditions narrow only an export of predictions. Leave them out.")
+    with new_file(output, format) as draft:
+        if what == "rdf":
+            count, of = _write_graph(view, draft, _RDF[format]), "triples"
+        elif what == "predictions":
+            cards = list_records(view, "prediction", where=where)
+            count, of = _write_cards(cards, draft, format), "predictions"
+        elif format == "csv":
+            count, of = _write_coefficients(view, what, draft), "coefficients"
+        else:
+            count, of = write_crate(view, find_record(view.records, what), draft), "records"
+    return Export(str(output), format, count, of)
+
+
+def _write_graph(workspace: Session, path: Path, format: RdfFormat) -> int:
+    with workspace.index.snapshot(workspace.records) as snapshot:
+        store = Store.read_only(str(snapshot))
+        store.dump(path, format, from_graph=None if format.supports_datasets else DefaultGraph())
+        return len(store)
+
+
+def _write_cards(cards: list[CardSummary], path: Path, format: str) -> int:
+    if format == "csv":
+        rows = ([get(card) for get in CARD_COLUMNS.values()] for card in cards)
+        path.write_bytes(csv_text([list(CARD_COLUMNS), *rows]).encode("utf-8-sig"))
+    else:
+        import pyarrow
+        import pyarrow.parquet
+
+        columns = {name: [get(card) for card in cards] for name, get in CARD_COLUMNS.items()}
+        pyarrow.parquet.write_table(pyarrow.table(columns), path)
+    return len(cards)
+
+
+def _write_coefficients(workspace: Session, name: str, path: Path) -> int:
+    model = find_record(workspace.records, name)
+    if not isinstance(model, Model):
+        raise InputError(f"{model.label} is not a linear model. Export it as a crate (.zip).")
+    try:
+        equation = equation_of(load_model(workspace, model))
+    except InputError as why:
+        raise InputError(
+            f"{model.label} cannot be written as coefficients. {why} Export it as a crate (.zip)."
+        ) from None
+    steps = joined(model.window, " | ".join(term.steps for term in equation.terms))
+    about = [model.label, steps, model.unit, model.model_hash]
+    header = ["term", "coefficient", "model", "apply_after", "unit", "model_hash", "recipe"]
+    rows = [
+        [*pair, *about, number]
+        for number, term in enumerate(equation.terms, 1)
+        for pair in zip(term.axis.tolist(), term.coefficients.tolist(), strict=True)
+    ]
+    intercept = ["intercept", equation.intercept, *about, None]
+    path.write_bytes(csv_text([header, intercept, *rows]).encode("utf-8-sig"))
+    return len(rows)

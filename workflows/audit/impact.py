@@ -1,0 +1,105 @@
+"""What a record touched."""
+
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from spectrail.kg.lineage import Lineage
+from spectrail.kg.lineage.scope import Suspects, suspects_of
+from spectrail.kg.records.base import Key, Record, kind_of
+from spectrail.kg.records.derived import CalibrationSet, Model
+from spectrail.kg.records.governance import Validation
+from spectrail.workflows.arguments import refuse_unused
+from spectrail.workflows.audit.refitting import Shift, shifts_of
+from spectrail.workflows.data.importing_lineage import MATERIAL_KINDS
+from spectrail.workflows.session import Session
+
+MOST_OUTLINED = 1000
+
+_ALWAYS_OUTLINED: tuple[type[Record], ...] = (CalibrationSet, Model, Validation)
+_LISTS = dict.fromkeys(MATERIAL_KINDS, "materials") | {
+    "spectrum": "spectra",
+    "reference": "references",
+    "derived_reference": "references",
+    "set": "sets",
+    "model": "models",
+    "validation": "validations",
+    "prediction": "predictions",
+}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Impact:
+    """IRIs of all that the revisions in `of` touched."""
+
+    of: list[str]
+    cleared: str | None  # the corrected revision, if what rests on it alone is left out
+    materials: list[str]
+    spectra: list[str]
+    references: list[str]
+    sets: list[str]
+    models: list[str]
+    validations: list[str]
+    predictions: list[str]
+    others: list[str]
+    indirect: list[str]  # those of the above that were only judged by it, or labelled with it
+    shifts: list[Shift] | None = None  # largest first
+
+    @property
+    def lists(self) -> dict[str, list[str]]:
+        return {name: getattr(self, name) for name in (*_LISTS.values(), "others")}
+
+
+def impact(
+    workspace: Session,
+    id: str,
+    *,
+    refit: bool = False,
+    lower: float | None = None,
+    upper: float | None = None,
+) -> Impact:
+    """List every set, model, validation and prediction that a record or its old revisions touched.
+
+    `refit` fits each model again on the corrected data, and stores nothing. It names the crossings
+    of `lower` and `upper`, in the model's unit, and of every recorded specification.
+    """
+    if not refit:
+        refuse_unused(
+            {"lower": lower, "upper": upper}, "without --refit. Add that, or leave it out."
+        )
+    view = workspace.frozen()
+    lineage = Lineage(view.records)
+    suspects = suspects_of(lineage, id)
+    touched = list(lineage.resting_on(suspects.keys))
+    found = _listed(lineage, suspects, touched)
+    if not refit:
+        return found
+    shifts = shifts_of(view, {key: None for key, derived in touched if derived}, lower, upper)
+    return replace(found, shifts=sorted(shifts, key=lambda shift: -abs(shift.shift or 0)))
+
+
+def outline(workspace: Session, id: str) -> tuple[Impact, bool]:
+    """Return an impact in a time that no number of predictions lengthens, and if it is whole.
+
+    One that is not whole still has every set, model and validation.
+    """
+    lineage = Lineage(workspace.records.frozen())
+    suspects = suspects_of(lineage, id)
+    touched = list(islice(lineage.resting_on(suspects.keys), MOST_OUTLINED + 1))
+    if not (whole := len(touched) <= MOST_OUTLINED):
+        keys = (record.key for kind in _ALWAYS_OUTLINED for record in lineage.records.every(kind))
+        touched += lineage.touched_among(keys, set(suspects.keys))
+    return _listed(lineage, suspects, touched), whole
+
+
+def _listed(lineage: Lineage, suspects: Suspects, touched: list[tuple[Key, bool]]) -> Impact:
+    iri, derives = lineage.records.iri, dict(sorted(touched))
+    lists: dict[str, list[str]] = {name: [] for name in (*_LISTS.values(), "others")}
+    for key in derives:
+        lists[_LISTS.get(kind_of(key), "others")].append(iri(key))
+    return Impact(
+        of=[iri(record.key) for record in suspects.records],
+        cleared=iri(suspects.cleared.key) if suspects.cleared else None,
+        indirect=[iri(key) for key, derived in derives.items() if not derived],
+        shifts=None,
+        **lists,
+    )

@@ -1,0 +1,129 @@
+"""How far a correction would move each prediction, by fitting its model again."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+
+from spectrail.chemometrics import LockedModel, Rule, Settings
+from spectrail.errors import CheckFailedError
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.lineage.reading import binding_shapes
+from spectrail.kg.lineage.set_rows import SetGraph
+from spectrail.kg.records.base import Key, kind_of, split_key
+from spectrail.kg.records.derived import CalibrationSet, Model, Prediction
+from spectrail.kg.records.facts import Spectrum
+from spectrail.kg.records.governance import Limit, Specification
+from spectrail.kg.vocabulary.units import convert, convertible
+from spectrail.workflows.calibration.admission import admitted_rows
+from spectrail.workflows.calibration.fitting import fit
+from spectrail.workflows.calibration.gating import judge
+from spectrail.workflows.calibration.sets import draft_set
+from spectrail.workflows.calibration.transferring import fit_transfer, pair_standards
+from spectrail.workflows.data.analytes import find_analyte
+from spectrail.workflows.models.averaging import window_of
+from spectrail.workflows.models.storing import load_model
+from spectrail.workflows.prediction.predicting import estimate, misfit
+from spectrail.workflows.session import Session
+
+
+@dataclass(frozen=True, slots=True)
+class Shift:
+    prediction: str
+    spectrum: str
+    model: str
+    unit: str
+    before: float
+    after: float | None  # None when its spectrum is withdrawn, or no longer fits the model
+    shift: float | None
+    crosses: list[str]  # the limits that lie between the two values
+
+
+def shifts_of(
+    workspace: Session, touched: Collection[Key], lower: float | None, upper: float | None
+) -> Iterator[Shift]:
+    records = workspace.records
+    by_model: dict[Key, list[Prediction]] = defaultdict(list)
+    for key in touched:
+        if kind_of(key) == Prediction.kind:
+            prediction = records.get(key, Prediction)
+            by_model[prediction.model] += [prediction] * (prediction.value is not None)
+    for key, predictions in by_model.items():
+        model = records.get(key, Model)
+        locked = refitted(workspace, model) if key in touched else load_model(workspace, model)
+        limits = list(_limits(records, model, lower, upper))
+        spectra = [records.latest(prediction.spectrum, Spectrum) for prediction in predictions]
+        blocks = estimate(records, model, locked, [s for s in spectra if not misfit(model, s)])
+        values = (value for _, found in blocks for value in found.value.tolist())
+        for prediction, spectrum in zip(predictions, spectra, strict=True):
+            before = prediction.value or 0.0
+            after = None if misfit(model, spectrum) else next(values)
+            yield Shift(
+                records.iri(prediction.key),
+                spectrum.id,
+                f"{model.id}@{model.revision}",
+                model.unit,
+                before,
+                after,
+                None if after is None else after - before,
+                [
+                    name
+                    for name, sign, limit in limits
+                    if after is not None
+                    and (sign * (before - limit) > 0) != (sign * (after - limit) > 0)
+                ],
+            )
+
+
+def _limits(
+    records: Records, model: Model, lower: float | None, upper: float | None
+) -> Iterator[tuple[str, int, float]]:
+    """Yield each limit's name, the side that is outside it, and its value in the model's unit."""
+    lines = [("", Limit(analyte=model.analyte, unit=model.unit, low=lower, high=upper))]
+    lines += (
+        (f" of {spec.id}", line) for spec in records.all(Specification) for line in spec.limits
+    )
+    for owner, line in lines:
+        if line.analyte.casefold() == model.analyte.casefold() and convertible(
+            line.unit, model.unit
+        ):
+            for side, sign, value in (("lower", -1, line.low), ("upper", 1, line.high)):
+                if value is not None:
+                    name = f"the {side} limit {value:g} {line.unit}{owner}"
+                    yield name, sign, convert(value, line.unit, model.unit)
+
+
+def refitted(workspace: Session, model: Model) -> LockedModel:
+    """Fit a model's recipe to its own rows as they now stand, gated like any other.
+
+    A transferred model is its refitted parent, with the same correction fitted to its standards.
+    """
+    records = workspace.records
+    if model.parent:
+        parent = records.get(model.parent, Model)
+        locked = refitted(workspace, parent)
+        standing = (
+            s for key in model.standards if not (s := records.latest(key, Spectrum)).withdrawn
+        )
+        standards = pair_standards(records, parent, locked, model.instruments[0], standing)
+        return fit_transfer(workspace, parent, locked, standards, model.correction).model
+    old = records.get(model.set, CalibrationSet)
+    kept = set(old.spectra) - set(model.excluded)
+    spectra = [s for key in kept if not (s := records.latest(key, Spectrum)).withdrawn]
+    if not spectra:
+        raise CheckFailedError(
+            f"Every row of {model.label} is withdrawn, so nothing can be fitted."
+        )
+    analyte = find_analyte(records, model.analyte)
+    draft, derived = draft_set(records, split_key(model.set)[1], spectra, analyte, model.unit)
+    graph = SetGraph(records, draft, derived)
+    verdict, found = judge(records, graph, binding_shapes(records))
+    if blocking := next((v for v in found.violations if v.row is None), None):
+        raise CheckFailedError(f"{model.label} cannot be refitted. {blocking.message}")
+    data = admitted_rows(records, graph, verdict.rejected)
+    settings = Settings(**model.settings)
+    if window := window_of(model):
+        data = data.averaged(records, [window], Rule.parse(settings.quality or ""))
+    if not (settings.search or model.focus) and "components" in settings.model().parameters:
+        # The same number of components, so that the shift is the correction's alone.
+        settings = replace(settings, components=model.components)
+    return fit(workspace, data, data.grouping(model.group_by), settings, model.focus).model

@@ -1,0 +1,299 @@
+"""Computing a derived record again from the exact inputs that it pins."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from spectrail.chemometrics import LockedModel, Settings
+from spectrail.chemometrics.arrays import Array
+from spectrail.chemometrics.locking.focused import unpadded
+from spectrail.errors import InputError
+from spectrail.kg.ledger.reader import spell_kind
+from spectrail.kg.lineage.assays import combine
+from spectrail.kg.lineage.life import find_record
+from spectrail.kg.records import analysis, laboratory, process
+from spectrail.kg.records.base import Key, Record, kind_of
+from spectrail.kg.records.derived import (
+    CalibrationSet,
+    DerivedReference,
+    GateReport,
+    Model,
+    Prediction,
+)
+from spectrail.kg.records.facts import Analyte, Reference, Shapes, Spectrum
+from spectrail.kg.records.governance import Protocol, ReleaseCheck, Specification, Validation
+from spectrail.workflows.calibration.admission import admitted_rows, as_trained
+from spectrail.workflows.calibration.fitting import fit, screening_reasons
+from spectrail.workflows.calibration.gating import graph_as_gated, judge, may_be_misjudged
+from spectrail.workflows.calibration.sets import Choice, chosen_spectra, draft_set
+from spectrail.workflows.calibration.transferring import (
+    combined_errors,
+    fit_transfer,
+    pair_standards,
+    standards_hash,
+)
+from spectrail.workflows.data.analytes import find_analyte
+from spectrail.workflows.later import flows
+from spectrail.workflows.lifecycle.release import release_violations
+from spectrail.workflows.lifecycle.validating import Assessment, assess, unchecked_limits
+from spectrail.workflows.models.averaging import pinned
+from spectrail.workflows.models.storing import read_model
+from spectrail.workflows.prediction.predicting import estimate, outcome
+from spectrail.workflows.session import Session
+
+# Another processor or BLAS rounds differently; anything larger is a real difference.
+TOLERANCE = 1e-7
+
+_MISJUDGED = (
+    "Your own shapes ran on an engine that calculated from right to left, and passed over rules "
+    "that it could not run. Gate the set, and train or validate again."
+)
+
+# Each yields a quantity's name, its stored value and the value computed now. Where the record was
+# made by a rule that has since been mended, a fourth item says how. It shows only if they differ.
+Comparisons = Iterator[tuple[str, Any, Any] | tuple[str, Any, Any, str | None]]
+
+
+@dataclass(frozen=True, slots=True)
+class Agreement:
+    quantity: str
+    matches: bool
+    stored: Any  # left out, as None, where it is long and no mended rule bears on it
+    recomputed: Any
+    mended: str | None = None  # the mended rule that the difference comes from
+
+
+@dataclass(frozen=True, slots=True)
+class Replay:
+    matches: bool
+    iri: str
+    record: str
+    comparisons: list[Agreement]
+    mended: list[str]  # each mended rule that a difference comes from
+
+
+@dataclass(frozen=True, slots=True)
+class Replays:
+    matches: bool
+    replayed: int
+    differing: list[Replay]
+
+
+def replay(workspace: Session, id: str) -> Replay:
+    """Recompute a derived record, compare it with what is stored, and store nothing."""
+    record = find_record(workspace.records, id)
+    if type(record) not in REPLAYS:
+        raise _not_computed(record.label)
+    return _replayed(workspace.frozen(), record)
+
+
+def replay_all(workspace: Session, kinds: Sequence[str] | str) -> Replays:
+    """Replay every record in force of some kinds, and return those that differ."""
+    view, computed = workspace.frozen(), {record_type.kind: record_type for record_type in REPLAYS}
+    records: list[Record] = []
+    for kind in dict.fromkeys(map(spell_kind, [kinds] if isinstance(kinds, str) else kinds)):
+        if kind not in computed:
+            raise _not_computed(f"The kind {kind!r}")
+        records += filter(view.records.in_force, view.records.every(computed[kind]))
+    differing = []
+    for done, record in enumerate(records, 1):
+        if not (found := _replayed(view, record)).matches or found.mended:
+            differing.append(found)
+        workspace.progress("Replaying", done, len(records))
+    return Replays(all(found.matches for found in differing), len(records), differing)
+
+
+def _not_computed(what: str) -> InputError:
+    kinds = ", ".join(record_type.kind for record_type in REPLAYS)
+    return InputError(f"{what} was not computed. These kinds can be replayed: {kinds}.")
+
+
+def _replayed(view: Session, record: Record) -> Replay:
+    comparisons = [_compared(*found) for found in REPLAYS[type(record)](view, record)]
+    return Replay(
+        # A figure that a mended rule no longer gives is named, and contradicts nothing.
+        all(c.matches or (c.mended and c.recomputed is None) for c in comparisons),
+        view.records.iri(record.key),
+        record.label,
+        comparisons,
+        list(dict.fromkeys(comparison.mended for comparison in comparisons if comparison.mended)),
+    )
+
+
+def _compared(quantity: str, stored: Any, now: Any, mended: str | None = None) -> Agreement:
+    matches = _agree(stored, now)
+    if mended and not matches:
+        return Agreement(quantity, matches, stored, now, mended)
+    return Agreement(quantity, matches, _brief(stored), _brief(now))
+
+
+def _agree(stored: Any, now: Any) -> bool:
+    if isinstance(stored, np.ndarray | float) and isinstance(now, np.ndarray | float):
+        scale = TOLERANCE * float(np.nanmax(np.abs(stored), initial=1e-6))
+        same_shape = np.shape(stored) == np.shape(now)
+        return same_shape and bool(np.allclose(stored, now, rtol=0, atol=scale, equal_nan=True))
+    if isinstance(stored, dict) and isinstance(now, dict):
+        return stored.keys() == now.keys() and all(_agree(stored[key], now[key]) for key in stored)
+    if isinstance(stored, list | tuple) and isinstance(now, list | tuple):
+        return len(stored) == len(now) and all(map(_agree, stored, now))
+    return bool(stored == now)
+
+
+def _brief(value: Any) -> Any:
+    long = isinstance(value, np.ndarray | dict) or (isinstance(value, list | tuple) and value[4:])
+    return None if long else value
+
+
+def _prediction(workspace: Session, record: Prediction) -> Comparisons:
+    records = workspace.records
+    model, spectrum = records.get(record.model, Model), records.get(record.spectrum, Spectrum)
+    members = pinned(records, record.averaged, [spectrum]).get(model.window or "")
+    ((_, results),) = estimate(records, model, read_model(records, model), [spectrum], members)
+    found = outcome(model, spectrum, results, 0)
+    for name in ("status", "flags", "value", "interval", "t2", "q", *["stage"] * bool(model.focus)):
+        yield name, getattr(record, name), found.get(name)
+    yield "scores", np.array(record.scores), np.array(found.get("scores", ()))
+    if record.preprocessed:
+        yield "preprocessed", records.array(record.preprocessed), unpadded(results.preprocessed[0])
+
+
+def same_results(stored: LockedModel, now: LockedModel, X: Array, axis: Array) -> Comparisons:
+    before, after = (locked.predict(X, axis) for locked in (stored, now))
+    for name in ("value", "low", "t2", "q"):
+        yield f"{name} of each training row", getattr(before, name), getattr(after, name)
+    yield "limits", (stored.t2_limit, stored.q_limit), (now.t2_limit, now.q_limit)
+
+
+def _transferred(workspace: Session, record: Model, parent: Model) -> Comparisons:
+    records = workspace.records
+    locked, spectra = (
+        read_model(records, parent),
+        [records.get(k, Spectrum) for k in record.standards],
+    )
+    standards = pair_standards(records, parent, locked, record.instruments[0], spectra)
+    yield "dataset_hash", record.dataset_hash, standards_hash(parent, standards)
+    found = fit_transfer(workspace, parent, locked, standards, record.transfer_method)
+    yield "correction", record.correction, found.correction
+    for name, error in combined_errors(parent, found).items():
+        yield name, getattr(record, name), error
+    new = [spectrum for standard in standards for spectrum in standard.new]
+    X = np.array([records.array(spectrum.values) for spectrum in new])
+    yield from same_results(read_model(records, record), found.model, X, records.array(new[0].axis))
+
+
+def _model(workspace: Session, record: Model) -> Comparisons:
+    yield from _admission(workspace, record.gate)
+    if record.parent:
+        yield from _transferred(workspace, record, workspace.records.get(record.parent, Model))
+        return
+    data = as_trained(workspace.records, record)
+    grouping = data.grouping(record.group_by)
+    yield "dataset_hash", record.dataset_hash, data.content_hash(grouping.labels)
+    fitted = fit(workspace, data, grouping, Settings(**record.settings), record.focus)
+    for name in ("preprocess", "components", "rmsec", "rmsecv", "rmsecv_random"):
+        yield name, getattr(record, name), getattr(fitted, name)
+    yield "screened rows", record.screening_reasons, screening_reasons(data, fitted)
+    yield from same_results(read_model(workspace.records, record), fitted.model, data.X, data.axis)
+
+
+def _set(workspace: Session, record: CalibrationSet) -> Comparisons:
+    then = workspace.frozen(workspace.records.seen_by(record).upto)
+    analyte = find_analyte(then.records, record.analyte)
+    choice = Choice(record.where, record.query, record.referenced_only)
+    spectra = chosen_spectra(then, choice, analyte)
+    draft, derived = draft_set(then.records, record.id, spectra, analyte, record.unit)
+    yield "spectra", record.spectra, draft.spectra
+    means = {reference.key: reference.assays for reference in derived}
+    stored = [
+        workspace.records.get(key, DerivedReference).assays
+        if kind_of(key) == DerivedReference.kind
+        else key
+        for key in record.references
+    ]
+    yield "references", stored, [means.get(key, key) for key in draft.references]
+
+
+def _derived_reference(workspace: Session, record: DerivedReference) -> Comparisons:
+    records = workspace.records
+    declared = records.get(record.molar_mass_from, Analyte) if record.molar_mass_from else None
+    assays = [records.get(key, Reference) for key in record.assays]
+    combined = combine(assays, record.unit, declared.molar_mass if declared else None)
+    yield "value", record.value, combined and combined.value
+    yield "uncertainty", record.uncertainty, combined and combined.uncertainty
+
+
+def _gate(workspace: Session, record: GateReport) -> Comparisons:
+    records = workspace.records
+    shapes = [records.get(key, Shapes) for key in record.shapes]
+    tried = record.trial_shapes
+    trial = ("the tried shapes", records.ledger.blob(tried).decode()) if tried else None
+    verdict, found = judge(records, graph_as_gated(records, record), shapes, trial=trial)
+    mended = _MISJUDGED if may_be_misjudged(records, record) else None
+    yield "conforms", record.conforms, not found.violations, mended
+    yield "rejected rows", record.rejected, verdict.rejected, mended
+
+
+def _admission(workspace: Session, gate: Key) -> Comparisons:
+    """A result trusts its stored gate report, unless a mended rule may have made that."""
+    if may_be_misjudged(workspace.records, report := workspace.records.get(gate, GateReport)):
+        yield from _gate(workspace, report)
+
+
+def _validation(workspace: Session, record: Validation) -> Comparisons:
+    yield from _admission(workspace, record.gate)
+    records = workspace.records
+    report = records.get(record.gate, GateReport)
+    data = admitted_rows(records, graph_as_gated(records, report), report.rejected)
+    model, plan = records.get(record.model, Model), records.get(record.protocol, Protocol)
+    data = data.as_averaged(records, record, model.window)
+    stored, now = records.json(record.findings, Assessment), assess(workspace, model, plan, data)
+    yield "passed", record.passed, all(check.passed for check in now.checks)
+    yield "rmsep", record.rmsep, now.figures.rmsep
+    yield "bias", record.bias, now.figures.bias
+    before, after = (msgspec.to_builtins(found.figures) for found in (stored, now))
+    caution = now.figures.no_limits and unchecked_limits(stored.figures)
+    mended = caution and f"{caution} They are not assessed: {now.figures.no_limits}."
+    for name in ("detection_limit", "quantitation_limit"):
+        yield name, before.pop(name), after.pop(name), mended
+    for name in ("samples_near_limits", "no_limits"):  # these only explain the limits
+        del before[name], after[name]
+    yield "figures", before, after
+    yield "rows", msgspec.to_builtins(stored.rows), msgspec.to_builtins(now.rows)
+
+
+def _release(workspace: Session, record: ReleaseCheck) -> Comparisons:
+    records = workspace.records.seen_by(record)
+    shapes = records.ledger.blob(records.get(record.shapes, Shapes).text).decode()
+    results = [records.get(key, Reference) for key in record.references]
+    spec = records.get(record.specification, Specification)
+    found = release_violations(records, record.material, spec, results, shapes)
+    yield "violations", record.violations, found
+
+
+REPLAYS: dict[type[Record], Callable[[Session, Any], Comparisons]] = {
+    Prediction: _prediction,
+    Model: _model,
+    CalibrationSet: _set,
+    DerivedReference: _derived_reference,
+    GateReport: _gate,
+    Validation: _validation,
+    ReleaseCheck: _release,
+    analysis.MethodComparison: flows.analysis.comparing.replay_comparison,
+    analysis.ModelAssessment: flows.analysis.assessing.replay_assessment,
+    process.BatchModel: flows.process.batch_models.replay_batch_model,
+    process.BatchCheck: flows.process.batch_checks.replay_batch_check,
+    process.EndPoint: flows.process.end_points.replay_end_point,
+    process.Design: flows.process.designs.replay_design,
+    laboratory.PeakTable: flows.laboratory.integrating.replay_table,
+    laboratory.Peak: flows.laboratory.integrating.replay_peak,
+    laboratory.Curve: flows.laboratory.curves.replay_curve,
+    laboratory.Amount: flows.laboratory.amounts.replay_amount,
+    laboratory.PeakComparison: flows.laboratory.comparing.replay_comparison,
+    laboratory.Glycosylation: flows.laboratory.glycans.replay_rate,
+    laboratory.GlycanProfile: flows.laboratory.glycans.replay_profile,
+    laboratory.ShelfLife: flows.laboratory.stability.replay_study,
+    laboratory.ArrheniusFit: flows.laboratory.stability.replay_study,
+}

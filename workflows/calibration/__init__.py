@@ -1,0 +1,1 @@
+"""From a set, through the gate, to a locked model."""

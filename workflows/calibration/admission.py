@@ -1,0 +1,120 @@
+"""The rows of a set that passed the gate, as arrays."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectrail.chemometrics import Rule
+from spectrail.chemometrics.steps.windows import Window
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.lineage.groups import Grouping, Groups
+from spectrail.kg.lineage.set_rows import Row, SetGraph
+from spectrail.kg.records.base import Key, content_hash
+from spectrail.kg.records.derived import CalibrationSet, Derived, GateReport, Model
+from spectrail.kg.records.facts import Spectrum
+from spectrail.kg.vocabulary.units import convert
+from spectrail.workflows.arguments import check_exclusion
+from spectrail.workflows.calibration.gating import (
+    GateError,
+    gate_refusal,
+    gate_result,
+    graph_as_gated,
+    run_gate,
+)
+from spectrail.workflows.models.averaging import Members, find_members, means, pinned
+from spectrail.workflows.session import Session
+
+
+@dataclass(frozen=True, slots=True)
+class Admitted:
+    """Rows that passed the gate. Nothing else is ever fitted."""
+
+    set: CalibrationSet
+    graph: SetGraph
+    rows: list[Row]
+    unit: str
+    axis: NDArray[np.float64]
+    X: NDArray[np.float64]
+    y: NDArray[np.float64]
+    # For a model that averages along time: what each row is averaged with under each window that
+    # is tried, and the means. X is then one of those.
+    windows: dict[str, Members] = field(default_factory=dict)
+    views: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+
+    @property
+    def spectra(self) -> list[Spectrum]:
+        return [row.spectrum for row in self.rows]
+
+    @property
+    def ids(self) -> list[str]:
+        return [row.spectrum.id for row in self.rows]
+
+    def grouping(self, claim: str | None) -> Grouping:
+        return Groups(self.graph, self.rows).grouping(claim)
+
+    def content_hash(self, groups: list[str]) -> str:
+        rows = zip(self.rows, self.y.tolist(), groups, strict=True)
+        content = sorted((row.spectrum.id, row.spectrum.values, y, group) for row, y, group in rows)
+        averaged = [
+            (window, sorted(zip(self.ids, ([s.values for s in row] for row in rows), strict=True)))
+            for window, rows in self.windows.items()
+        ]
+        return content_hash(
+            [self.set.analyte, self.unit, self.set.axis, self.set.axis_unit, content, *averaged]
+        )
+
+    def averaged(self, records: Records, windows: Sequence[Window], rules: Sequence[Rule]) -> Self:
+        """Average each row with its neighbours as they stand in `records`."""
+        found = {str(each): find_members(records, each, self.spectra, rules) for each in windows}
+        return self._with(records, found, None)
+
+    def as_averaged(self, records: Records, result: Derived, window: str | None) -> Self:
+        """Average each row with the neighbours that a stored result pins."""
+        return self._with(records, pinned(records, result.averaged, self.spectra), window)
+
+    def _with(self, records: Records, windows: dict[str, Members], used: str | None) -> Self:
+        if not windows:
+            return self
+        views = {window: means(records, members) for window, members in windows.items()}
+        return replace(self, X=views[used or next(iter(views))], windows=windows, views=views)
+
+
+def admit(
+    workspace: Session, set: str, *, exclude_rejected: bool = False, reason: str | None = None
+) -> tuple[Admitted, GateReport]:
+    """Gate a set and return its rows. A set that fails is refused, unless rows are excluded."""
+    check_exclusion(exclude_rejected, reason)
+    graph, report = run_gate(workspace, set)
+    result = gate_result(workspace.records, report)
+    if not report.conforms and (
+        why := gate_refusal(result.violations, report.admitted, report.rows, exclude_rejected)
+    ):
+        raise GateError(f"{graph.set.label} {why} `spectrail gate` lists every violation.", result)
+    return admitted_rows(workspace.records, graph, report.rejected), report
+
+
+def admitted_rows(records: Records, graph: SetGraph, rejected: Iterable[Key]) -> Admitted:
+    """Return the rows that a gate did not reject."""
+    left_out = set(rejected)
+    rows = [row for row in graph.rows if row.spectrum.key not in left_out]
+    unit, values = graph.set.unit, []
+    for row in rows:
+        (reference,) = row.references
+        assert unit and reference.unit and reference.value is not None, "the shapes require these"
+        values.append(convert(reference.value, reference.unit, unit))
+    axis = records.array(graph.set.axis)
+    X = np.empty((len(rows), len(axis)))
+    for at, row in enumerate(rows):
+        X[at] = records.array(row.spectrum.values)
+    return Admitted(graph.set, graph, rows, unit or "", axis, X, np.array(values))
+
+
+def as_trained(records: Records, model: Model) -> Admitted:
+    """Return the rows of a model, as the gate admitted them: before any quality rule."""
+    if model.parent:
+        return as_trained(records, records.get(model.parent, Model))
+    graph = graph_as_gated(records, records.get(model.gate, GateReport))
+    return admitted_rows(records, graph, model.excluded).as_averaged(records, model, model.window)

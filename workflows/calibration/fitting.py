@@ -1,0 +1,181 @@
+"""Fitting admitted rows, and storing the model with its evidence."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from spectrail.chemometrics import Calibration, Settings
+from spectrail.chemometrics.calibration.windows_and_stages import calibrate_staged
+from spectrail.chemometrics.steps.windows import Window, joined
+from spectrail.errors import InputError
+from spectrail.kg.ledger.writer import Writer
+from spectrail.kg.lineage.groups import Grouping
+from spectrail.kg.lineage.set_rows import Row, SetGraph
+from spectrail.kg.records.base import Key
+from spectrail.kg.records.derived import GateReport, Model
+from spectrail.workflows.calibration.admission import Admitted
+from spectrail.workflows.models.averaging import pin
+from spectrail.workflows.models.names import check_next_version
+from spectrail.workflows.models.storing import Evidence, store_parts
+from spectrail.workflows.monitoring.alarms import store_model
+from spectrail.workflows.session import Session
+
+
+def calibration_inputs(data: Admitted, grouping: Grouping) -> dict[str, Any]:
+    """Return the keyword arguments of `calibrate` that describe the rows."""
+    return {
+        "row_names": data.ids,
+        "instruments": grouping.instruments,
+        "samples": [row.spectrum.sample for row in data.rows],
+        "sources": [_source(data.graph, row) for row in data.rows],
+        "times": _times(data),
+    }
+
+
+def _source(graph: SetGraph, row: Row) -> str:
+    inherited = ((a.name, a.value) for key in row.materials for a in graph.lineage.attributes(key))
+    for name, value in (*row.spectrum.attributes.items(), *inherited):
+        if name.casefold() == "source":
+            return value.casefold()
+    return "design" if row.references[0].basis == "nominal" else "process"
+
+
+def _times(data: Admitted) -> list[float] | None:
+    spectra = data.spectra
+    clock = [s.acquired_at.timestamp() for s in spectra if s.acquired_at]
+    hours = [s.process_hours for s in spectra if s.process_hours is not None]
+    if len(clock) == len(spectra):
+        return clock
+    # Process hours start again in each batch, so they order one batch alone.
+    batches = {data.graph.lineage.batch(s.sample) for s in spectra}
+    return hours if len(hours) == len(spectra) and len(batches) == 1 else None
+
+
+def fit(
+    workspace: Session,
+    data: Admitted,
+    grouping: Grouping,
+    settings: Settings,
+    focus: Sequence[float] = (),
+) -> Calibration:
+    """Calibrate. For averaged rows, `details["window"]` is the window that the model needs."""
+    inputs = calibration_inputs(data, grouping)
+    if settings.validation == "forward" and inputs["times"] is None:
+        raise InputError(
+            f"Validation forward in time needs the time of every spectrum in {data.set.label}. "
+            "Import them with a time column, or use another validation."
+        )
+    _check_windows_apart(data, grouping)
+    window, fitted = calibrate_staged(
+        data.views or {"": data.X},
+        data.y,
+        data.axis,
+        grouping.labels,
+        settings,
+        focus,
+        progress=lambda done, total: workspace.progress("Cross-validating", done, total),
+        **inputs,
+    )
+    if not window:
+        return fitted
+    delay = Window.parse(window).delay
+    waits = f"The window is centred: each value waits for {delay} later spectra of its batch."
+    return replace(
+        fitted,
+        preprocess=joined(window, fitted.preprocess),
+        details=fitted.details | {"window": window},
+        notes=(*fitted.notes, waits) if delay else fitted.notes,
+    )
+
+
+def _check_windows_apart(data: Admitted, grouping: Grouping) -> None:
+    group_of: dict[Key, str] = {}
+    for members in data.windows.values():
+        for row, group in zip(members, grouping.labels, strict=True):
+            for spectrum in row:
+                if (other := group_of.setdefault(spectrum.key, group)) != group:
+                    raise InputError(
+                        f"Spectrum {spectrum.id} is in the windows of both {other} and {group}, so "
+                        f"folds by {grouping.claim} would leak. Group by batch, or shorten "
+                        "the window."
+                    )
+
+
+@dataclass(frozen=True, slots=True)
+class Trained:
+    data: Admitted
+    grouping: Grouping
+    fitted: Calibration
+    report: GateReport
+    settings: Settings
+
+
+def tested_note(grouping: Grouping, scheme: str, folds: Sequence[Sequence[int]]) -> str:
+    """Return what the error shows, and what was held out where that is not the usual."""
+    labels, rows = grouping.labels, {at for fold in folds for at in fold}
+    if scheme == "groups" and len(rows) == len(labels):
+        return grouping.note
+    every, tested = len(set(labels)), len({labels[at] for at in rows})
+    return (
+        grouping.note.replace(f"from {every} groups", f"from {tested} of {every} groups")
+        + f" The {scheme} validation tested {len(rows):,} of {len(labels):,} rows."
+    )
+
+
+def store_trained(writer: Writer, name: str, trained: Trained, reason: str | None) -> Model:
+    data, report, grouping, fitted = trained.data, trained.report, trained.grouping, trained.fitted
+    check_next_version(writer.records, name, data.set.analyte)
+    ids, spectra = data.ids, data.spectra
+    notes = [tested_note(grouping, trained.settings.validation, fitted.folds), *fitted.notes]
+    if trained.settings.validation == "venetian" and _times(data) is None:
+        notes.append("Not every spectrum has a time, so the blinds follow the order of their ids.")
+    evidence = Evidence(
+        rows=ids,
+        groups=grouping.labels,
+        reference=data.y.tolist(),
+        cv_predicted=fitted.cv_predicted.tolist(),
+        folds=[[ids[at] for at in fold] for fold in fitted.folds],
+        r2cv=float(fitted.r2cv),
+        bias=float(fitted.bias),
+        details=fitted.details,
+        notes=notes,
+    )
+    used = [spectrum for at, spectrum in enumerate(spectra) if at not in fitted.excluded]
+    techniques = {spectrum.technique for spectrum in used}
+    model = Model(
+        id=name,
+        set=data.set.key,
+        gate=report.key,
+        shapes=report.shapes,
+        excluded=report.rejected,
+        exclusion_reason=reason if report.rejected else None,
+        screened=tuple(spectra[at].key for at in fitted.excluded),
+        screening_reasons=screening_reasons(data, fitted),
+        technique=techniques.pop() if len(techniques) == 1 else None,
+        instruments=tuple(sorted({s.instrument for s in used if s.instrument})),
+        settings=asdict(trained.settings),
+        group_by=grouping.claim,
+        preprocess=fitted.preprocess,
+        method=fitted.method,
+        components=fitted.components,
+        rmsec=float(fitted.rmsec),
+        rmsecv=float(fitted.rmsecv),
+        rmsecv_random=float(fitted.rmsecv_random),
+        dataset_hash=data.content_hash(grouping.labels),
+        evidence=writer.put_json(evidence),
+        averaged=pin(writer, spectra, data.windows),
+        software=writer.software(),
+        **store_parts(
+            writer,
+            fitted.model,
+            data.set.analyte,
+            data.unit,
+            data.set.axis_unit,
+            fitted.details.get("window"),
+        ),
+    )
+    return store_model(writer, model)
+
+
+def screening_reasons(data: Admitted, fitted: Calibration) -> tuple[str, ...]:
+    return tuple(f"{data.rows[at].spectrum.id}: {why}" for at, why in fitted.excluded.items())

@@ -1,0 +1,1 @@
+"""Bringing spectra, references and lineage in, and correcting them."""

@@ -1,0 +1,54 @@
+"""Naming analytes, and declaring their units and molar masses."""
+
+import math
+from dataclasses import dataclass
+
+from spectrail.errors import InputError, NotFoundError
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.records.facts import Analyte
+from spectrail.kg.vocabulary.units import unit_symbol
+from spectrail.messages import suggest
+from spectrail.readers.tables.headers import analyte_key, analyte_name
+from spectrail.workflows.monitoring.consequences import settle
+from spectrail.workflows.session import Session
+
+
+@dataclass(frozen=True, slots=True)
+class DeclaredAnalyte:
+    name: str
+    unit: str | None
+    molar_mass: float | None
+
+
+def _named(records: Records, name: str) -> Analyte | None:
+    return next((a for a in records.all(Analyte) if analyte_key(a.id) == analyte_key(name)), None)
+
+
+def find_analyte(records: Records, name: str) -> Analyte:
+    if analyte := _named(records, name):
+        return analyte
+    hint = suggest(name, (analyte.id for analyte in records.all(Analyte)))
+    raise NotFoundError(
+        f"No reference value is for {name!r}. {hint} "
+        f"To import a column as one, add --reference '{name}=UNIT'."
+    )
+
+
+def declare_analyte(
+    workspace: Session, name: str, *, unit: str | None = None, molar_mass: float | None = None
+) -> DeclaredAnalyte:
+    """Declare the unit of an analyte's sets, and its molar mass in g/mol."""
+    if not name.strip():
+        raise InputError("An analyte needs a name, such as glucose.")
+    if molar_mass is not None and not 0 < molar_mass < math.inf:
+        raise InputError(f"A molar mass of {molar_mass} g/mol is impossible. Give one above 0.")
+    with workspace.writing() as writer:
+        old = _named(writer.records, name) or Analyte(id=analyte_name(name))
+        symbol = unit_symbol(unit, f"The analyte {name}") or old.unit
+        mass = float(molar_mass) if molar_mass else old.molar_mass
+        wrong = old.molar_mass not in (None, mass)
+        reason = f"Its molar mass is {mass:g} g/mol, not {old.molar_mass:g}" if wrong else None
+        new = writer.add_version(Analyte(id=old.id, unit=symbol, molar_mass=mass, reason=reason))
+        if wrong:
+            settle(writer, old, new)
+    return DeclaredAnalyte(new.id, new.unit, new.molar_mass)

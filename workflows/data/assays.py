@@ -1,0 +1,127 @@
+"""Storing reference values: which material each belongs to, and which are repeats."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from spectrail.errors import ConflictError
+from spectrail.kg.ledger.writer import conflict, repeats
+from spectrail.kg.lineage import Lineage
+from spectrail.kg.lineage.unpinned import broken_join
+from spectrail.kg.records.base import Key, id_of
+from spectrail.kg.records.facts import Batch, CellBank, Lot, Reference, Sample, Spectrum
+from spectrail.kg.vocabulary.units import unit_symbol
+from spectrail.readers import ReferenceRow
+from spectrail.workflows.data.storing_spectra import Intake
+
+_JOIN_FIELDS = {"material": None, "matched": None, "gap_seconds": None, "lab_sample": None}
+_JOINED_LATER = "Imported again, and joined by time to a spectrum that had come since"
+_JOINED_ANEW = "Imported again, and joined anew since its spectrum was corrected"
+
+
+def reference_of(
+    intake: Intake, row: ReferenceRow, material: Key, anchor: str, **joined: Any
+) -> Reference:
+    """Return a row's record. `anchor` names what was assayed, and starts the record's id."""
+    analyte = intake.analyte(row.analyte)
+    replicate = f":rep-{row.replicate}" if row.replicate else ""
+    return Reference(
+        id=row.id or f"{anchor}:{analyte}{replicate}",
+        material=material,
+        analyte=analyte,
+        value=row.value,
+        unit=unit_symbol(row.unit, row.place),
+        method=row.method,
+        uncertainty=row.uncertainty,
+        basis=row.basis,
+        measured_at=row.measured_at,
+        qualifier=row.qualifier,
+        limit=row.limit,
+        reported=row.reported,
+        replicate=row.replicate,
+        drawn_at=row.drawn_at,
+        process_hours=row.process_hours,
+        attributes=dict(row.attributes),
+        **joined,
+    )
+
+
+def known_sample(intake: Intake, id: str) -> Key | None:
+    """Return the sample with this id, or else the sample of the spectrum with this id."""
+    records = intake.writer.records
+    if sample := records.current(Sample, id):
+        return sample.key
+    spectrum = records.current(Spectrum, id)
+    return spectrum.sample if spectrum else None
+
+
+def bulk_material(intake: Intake, id: str) -> Key:
+    """Return the batch, lot or cell bank that a result with no sample is about."""
+    found = (intake.writer.records.current(kind, id) for kind in (Batch, Lot, CellBank))
+    return next((record.key for record in found if record), None) or intake.ensure(Batch, id)
+
+
+def store_references(
+    intake: Intake, offered: Iterable[tuple[ReferenceRow, Reference]], *, replicates: bool
+) -> None:
+    """Store one file's references. With `replicates`, a sample's several results are all kept."""
+    by_id: dict[str, list[tuple[ReferenceRow, Reference]]] = defaultdict(list)
+    for row, reference in offered:
+        by_id[reference.id].append((row, reference))
+    for group in by_id.values():
+        first_row, first = group[0]
+        other = next(((row, ref) for row, ref in group[1:] if ref != first), None)
+        if other is None:
+            group = group[:1]
+        elif not replicates or first_row.id or first_row.replicate:
+            raise ConflictError(
+                f"{other[0].place}: the reference {first.id} differs from the one at "
+                f"{first_row.place}. Nothing was stored. Correct one of them or, if they are "
+                "replicate assays, give each its own row and label in a references file."
+            )
+        _store_assays(intake, group)
+
+
+def _join_or_keep(intake: Intake, stored: Reference, offered: Reference, probe: Reference) -> None:
+    """Move a result that has waited, or whose join is void, to the spectrum that it now joins."""
+    waiting = id_of(stored.material) == offered.lab_sample and not stored.matched
+    broken = offered.matched and any(broken_join(Lineage(intake.writer.records), stored))
+    if (waiting or broken) and not stored.withdrawn:
+        joined = {name: getattr(offered, name) for name in _JOIN_FIELDS}
+        intake.writer.revise(stored, _JOINED_LATER if waiting else _JOINED_ANEW, **joined)
+        intake.newly_referenced.add(offered.material)
+    else:
+        intake.writer.keep(stored, probe)
+        intake.unchanged[Reference.kind] += 1
+
+
+def _store_assays(intake: Intake, group: list[tuple[ReferenceRow, Reference]]) -> None:
+    """Match a sample's results with those stored, in any order, and add the rest."""
+    writer, stem = intake.writer, group[0][1].id
+    ids = (stem if number == 1 else f"{stem}:{number}" for number in itertools.count(1))
+    stored = list(itertools.takewhile(bool, (writer.records.history(Reference, id) for id in ids)))
+    unmatched, new = list(stored), []
+    for row, reference in group:
+        # More spectra may have come since, but a sample that was joined by time stays joined.
+        ignored = _JOIN_FIELDS if reference.matched else {}
+        for history in unmatched:
+            probe = msgspec.structs.replace(reference, id=history[0].id, **ignored)
+            if any(repeats(revision, probe) for revision in history):
+                unmatched.remove(history)
+                _join_or_keep(intake, history[-1], reference, probe)
+                break
+        else:
+            new.append((row, reference))
+    in_force = [history[-1] for history in unmatched if not history[-1].withdrawn]
+    if new and in_force:
+        (row, reference), latest = new[0], in_force[0]
+        remedy = "If it is a further assay, label it in a `replicate` column"
+        raise conflict(row.place, latest, msgspec.structs.replace(reference, id=latest.id), remedy)
+    for number, (_, reference) in enumerate(new, len(stored) + 1):
+        id = stem if number == 1 else f"{stem}:{number}"
+        writer.append(msgspec.structs.replace(reference, id=id))
+        if not intake.is_new(reference.material):
+            intake.newly_referenced.add(reference.material)

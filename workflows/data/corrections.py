@@ -1,0 +1,229 @@
+"""Correcting and withdrawing source facts. The old revision stays, with who, when and why."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from spectrail.errors import ConflictError, InputError
+from spectrail.kg.ledger.reader import Records, spell_kind
+from spectrail.kg.ledger.writer import Writer
+from spectrail.kg.lineage import Lineage
+from spectrail.kg.records.base import Record, id_of, kind_of
+from spectrail.kg.records.facts import (
+    Attribute,
+    Batch,
+    Edge,
+    Identity,
+    Instrument,
+    Reference,
+    Sample,
+    Shapes,
+    Spectrum,
+    Statement,
+)
+from spectrail.kg.records.governance import Event
+from spectrail.kg.vocabulary.units import unit_symbol
+from spectrail.messages import some, suggest
+from spectrail.readers import Technique
+from spectrail.workflows.data.importing_lineage import MATERIAL_KINDS
+from spectrail.workflows.data.statements import (
+    Property,
+    property_of,
+    put_in_force,
+    refuse_second_value,
+    with_value,
+)
+from spectrail.workflows.data.storing_spectra import Intake
+from spectrail.workflows.monitoring.consequences import Change, settle
+from spectrail.workflows.session import Session
+
+WITHDRAWABLE = (Reference, Spectrum, Edge, Attribute, Statement, Shapes, Event)
+
+_CENSORED = re.compile(r"([<>])\s*+(.+)")
+
+
+def withdraw(workspace: Session, id: str, *, reason: str, parent: str | None = None) -> Change:
+    """Withdraw a reference, spectrum, shapes file or event, or a material's edge to `parent`."""
+    with workspace.writing() as writer:
+        old = _edge(writer.records, id, parent) if parent else writer.records.resolve(id)
+        if not isinstance(old, WITHDRAWABLE) or (isinstance(old, Shapes) and old.built_in):
+            raise InputError(
+                f"{old.label} cannot be withdrawn. References, spectra, your shapes and events "
+                "can; for a lineage edge add --parent; a model is retired."
+            )
+        return settle(writer, old, writer.withdraw(old, reason))
+
+
+def correct(
+    workspace: Session,
+    id: str,
+    changes: Mapping[str, Any] | None = None,
+    /,
+    *,
+    reason: str,
+    parent: str | None = None,
+    **more: Any,
+) -> Change:
+    """Store a new revision. With no changes, it restores a withdrawn record.
+
+    A reference takes value, unit, method and uncertainty. A spectrum takes sample, batch,
+    instrument, time, hours, technique, axis_unit and its attributes. A material takes its
+    attributes and imported statements, or `parent` (the wrong one) with `new_parent`.
+    """
+    given = {**(changes or {}), **more}
+    wanted = {spell_kind(name): str(value).strip() for name, value in given.items()}
+    if blank := [name for name, text in wanted.items() if not text]:
+        raise InputError(f"The new {blank[0]} is blank. Give one, or withdraw the record.")
+    with workspace.writing() as writer:
+        records = writer.records
+        old = _edge(records, id, parent) if parent else records.resolve(id)
+        if isinstance(old, Spectrum) and "batch" in wanted:
+            old = records.get(old.sample, Sample)
+        if isinstance(old, Identity):
+            old, wanted = _fact_about(writer, old, wanted)
+        if isinstance(old, Statement) and wanted:
+            return _restate(writer, old, wanted, reason)
+        if isinstance(old, Statement) and old.withdrawn:
+            refuse_second_value(records, old)
+        if isinstance(old, Edge) and wanted:
+            return _move_edge(writer, old, wanted, reason)
+        fields = _fields(workspace, writer, old, wanted)
+        if not old.withdrawn and all(getattr(old, name) == v for name, v in fields.items()):
+            raise InputError(f"That changes nothing in {old.label}. Give FIELD=NEW_VALUE.")
+        new = writer.revise(old, reason, **fields)
+        if isinstance(new, Edge):
+            Lineage(records).refuse_cycles([new.child], new.label)
+        return settle(writer, old, new)
+
+
+def _edge(records: Records, child: str, parent: str) -> Edge:
+    ends = [records.resolve(name, MATERIAL_KINDS).key for name in (child, parent)]
+    if not (history := records.history(Edge, Edge.between(*ends).id)):
+        known = (id_of(edge.parent) for edge in Lineage(records).edges(ends[0]))
+        raise InputError(f"{parent} is not a parent of {child}. {suggest(parent, known)}")
+    return history[-1]
+
+
+def _fact_about(
+    writer: Writer, material: Identity, wanted: dict[str, Any]
+) -> tuple[Record, dict[str, Any]]:
+    """Return the edge, attribute or statement that a change to a material or run means."""
+    lineage = Lineage(writer.records)
+    if len(wanted) != 1:
+        raise InputError(f"Change one thing about {material.label} at a time, its batch too.")
+    ((name, value),) = wanted.items()
+    if name in ("batch", "new_parent"):
+        edges = [
+            e for e in lineage.edges(material.key) if name in ("new_parent", kind_of(e.parent))
+        ]
+        if len(edges) != 1:
+            raise InputError(
+                f"{material.label} has {len(edges)} such parents. Name the wrong one with "
+                "--parent, or add one with `spectrail import lineage`."
+            )
+        parent = Intake(writer).ensure(Batch, str(value)) if name == "batch" else None
+        return edges[0], {"new_parent": writer.records.iri(parent) if parent else value}
+    facts: list[Property] = [*lineage.attributes(material.key)]
+    facts += filter(property_of, lineage.facts(material.key, Statement))
+    if not (named := [fact for fact in facts if spell_kind(fact.name) == name]):
+        hint = suggest(name, [*(spell_kind(fact.name) for fact in facts), "new_parent"])
+        raise InputError(f"{material.label} has no {name} to correct. {hint}")
+    if named[1:]:
+        labels = some(fact.label for fact in named)
+        raise InputError(f"{material.label} has several values of {name}. Name one: {labels}.")
+    return named[0], {"value": value}
+
+
+def _restate(writer: Writer, old: Statement, wanted: dict[str, Any], reason: str) -> Change:
+    if wanted.keys() != {"value"}:
+        raise InputError("A statement is corrected with value=TEXT alone.")
+    new = with_value(writer.records, old, wanted["value"])
+    if new.id == old.id:
+        raise InputError(f"That changes nothing in {old.label}. Give FIELD=NEW_VALUE.")
+    writer.withdraw(old, reason)
+    return settle(writer, old, put_in_force(writer, new, reason))
+
+
+def _move_edge(writer: Writer, old: Edge, wanted: dict[str, Any], reason: str) -> Change:
+    if wanted.keys() != {"new_parent"}:
+        raise InputError("An edge is corrected with new_parent=ID alone.")
+    parent = writer.records.resolve(str(wanted["new_parent"]), MATERIAL_KINDS)
+    edge = Edge.between(old.child, parent.key)
+    if writer.records.current(Edge, edge.id):
+        raise ConflictError(f"{id_of(old.child)} derives from {parent.id} already.")
+    writer.withdraw(old, reason)
+    new = put_in_force(writer, edge, reason)
+    Lineage(writer.records).refuse_cycles([new.child], new.label)
+    return settle(writer, old, new)
+
+
+def _number(name: str, value: Any) -> float:
+    try:
+        if math.isfinite(number := float(value)):
+            return number
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"The {name} {value!r} is not a number. Write it with a decimal point.")
+
+
+def _result(value: Any) -> dict[str, Any]:
+    if not (match := _CENSORED.fullmatch(str(value).strip())):
+        return {
+            "value": _number("value", value),
+            "qualifier": None,
+            "limit": None,
+            "reported": None,
+        }
+    limit = None if match[2].isalpha() else _number("limit", match[2])
+    return {"value": None, "qualifier": match[1], "limit": limit, "reported": match[0].strip()}
+
+
+def _technique(name: Any) -> str:
+    if name not in get_args(Technique):
+        raise InputError(
+            f"There is no technique {name!r}. {suggest(str(name), get_args(Technique))}"
+        )
+    return str(name)
+
+
+def _fields(
+    workspace: Session, writer: Writer, old: Record, wanted: dict[str, Any]
+) -> dict[str, Any]:
+    """Return the record fields that a user's changes set."""
+    intake = Intake(writer)
+    fields: dict[str, Any] = {}
+    readers: dict[str, Any] = {}
+    if isinstance(old, Reference):
+        readers = {
+            "value": _result,
+            "unit": lambda text: {"unit": unit_symbol(text and str(text), old.label)},
+            "method": lambda text: {"method": str(text)},
+            "uncertainty": lambda text: {"uncertainty": abs(_number("uncertainty", text))},
+        }
+    elif isinstance(old, Spectrum):
+        attributes = dict(old.attributes)
+
+        def attribute(name: str) -> Any:
+            return lambda text: attributes.update({name: str(text)}) or {"attributes": attributes}
+
+        readers = {spell_kind(name): attribute(name) for name in old.attributes} | {
+            "sample": lambda text: {"sample": intake.ensure(Sample, str(text))},
+            "instrument": lambda text: {"instrument": intake.ensure(Instrument, str(text))},
+            "time": lambda text: {"acquired_at": workspace.time(str(text), old.label)},
+            "hours": lambda text: {"process_hours": _number("hours", text)},
+            "technique": lambda text: {"technique": _technique(text)},
+            "axis_unit": lambda text: {"axis_unit": unit_symbol(text and str(text), old.label)},
+        }
+    elif isinstance(old, Attribute):
+        readers = {"value": lambda text: {"value": str(text)}}
+    elif not (isinstance(old, WITHDRAWABLE) and old.withdrawn):
+        raise InputError(
+            f"{old.label} cannot be corrected. Correct the reference, spectrum or lineage that it "
+            "rests on, and make it again."
+        )
+    for name, value in wanted.items():
+        if name not in readers:
+            raise InputError(f"{old.label} cannot take {name}={value}. {suggest(name, readers)}")
+        fields |= readers[name](value)
+    return fields

@@ -1,0 +1,161 @@
+"""Importing lineage, from a table or from RDF."""
+
+import difflib
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from spectrail.errors import InputError
+from spectrail.kg.ledger.reader import spell_kind
+from spectrail.kg.lineage import Lineage
+from spectrail.kg.lineage.standing import name_of
+from spectrail.kg.rdf.turtle import read_untrusted
+from spectrail.kg.rdf.user_facts import FactReader
+from spectrail.kg.records.base import KINDS, Key, kind_of
+from spectrail.kg.records.facts import (
+    MATERIALS,
+    Attribute,
+    Edge,
+    OtherMaterial,
+    Reference,
+    Statement,
+)
+from spectrail.messages import some
+from spectrail.readers import LineageRow, read_lineage, read_text
+from spectrail.workflows.data.importing import Imported, imported, notes_of
+from spectrail.workflows.data.statements import Property, property_of, state
+from spectrail.workflows.data.storing_spectra import Intake, sources
+from spectrail.workflows.monitoring.alarms import watch_samples
+from spectrail.workflows.monitoring.consequences import settle
+from spectrail.workflows.monitoring.independence import recheck_folds, recheck_validations
+from spectrail.workflows.session import PathLike, Session
+
+MATERIAL_KINDS = [*MATERIALS, OtherMaterial.kind]
+
+
+def import_lineage(workspace: Session, source: Any, **options: Any) -> Imported:
+    """Import materials and their parents from a table with the columns id, kind and parent."""
+    readings = [read_lineage(file, workspace.read_options(options)) for file in sources(source)]
+    unchanged, notes = 0, notes_of(readings)
+    with workspace.writing() as writer:
+        intake = Intake(writer)
+        for reading in readings:
+            intake.begin(reading.source)
+            new = set()
+            keys = []
+            for row in reading.rows:
+                before = writer.added.total()
+                keys.append(_material(intake, row))
+                if writer.added.total() > before:
+                    new.add(keys[-1])
+            in_file: dict[str, set[Key]] = defaultdict(set)
+            for row, key in zip(reading.rows, keys, strict=True):
+                in_file[row.id].add(key)
+            for row, key in zip(reading.rows, keys, strict=True):
+                before = writer.added.total()
+                if row.parent:
+                    writer.add(Edge.between(key, _parent(intake, row, key, in_file)))
+                for name, value in row.attributes.items():
+                    writer.add(Attribute.of(key, name, value), row.place)
+                unchanged += writer.added.total() == before and key not in new
+            place = reading.source.name if reading.source else "Lineage"
+            Lineage(writer.records).refuse_cycles(keys, place)
+            notes += _namesakes(intake, reading.rows, keys, new)
+        _recheck(intake)
+    return imported(intake, unchanged, notes=notes)
+
+
+def _recheck(intake: Intake) -> None:
+    """End the files' records, and see whether new lineage undoes a validation."""
+    intake.begin(None)
+    if intake.writer.added[Edge.kind]:
+        recheck_validations(intake.writer)
+        recheck_folds(intake.writer)
+
+
+def _material(intake: Intake, row: LineageRow) -> Key:
+    kind = spell_kind(row.kind)
+    if kind in MATERIALS:
+        return intake.ensure(MATERIALS[kind], row.id)
+    if kind in KINDS and kind != OtherMaterial.kind:
+        raise InputError(
+            f"{row.place}: a {kind} is not a material, and only materials derive from one "
+            f"another. Write {', '.join(MATERIALS)}, or a kind of your own such as seed_culture."
+        )
+    if nearest := difflib.get_close_matches(kind, MATERIALS, n=1, cutoff=0.8):
+        raise InputError(f"{row.place}: there is no kind {row.kind!r}. Did you mean {nearest[0]}?")
+    return intake.writer.add(OtherMaterial(id=row.id, category=kind), row.place).key
+
+
+def _parent(intake: Intake, row: LineageRow, child: Key, in_file: dict[str, set[Key]]) -> Key:
+    """Return the parent: the file's own material of that id, or else the workspace's."""
+    name = row.parent or ""
+    own = in_file.get(name, set())
+    if len(others := own - {child}) == 1:
+        return others.pop()
+    records = intake.writer.records
+    stored = {record.key for record in records.candidates(name, MATERIAL_KINDS)}
+    # A sample may share its batch's id, and nothing is its own parent.
+    if len(found := stored - {child} or stored) == 1:
+        return found.pop()
+    if found:
+        choices = " or ".join(sorted(f"{kind_of(key)}:{name}" for key in found))
+        raise InputError(f"{row.place}: the parent {name!r} fits several. Write {choices}.")
+    raise InputError(
+        f"{row.place}: the parent {name!r} is not known. Nothing was stored. "
+        "Add a row that gives its id and kind, or correct the spelling."
+    )
+
+
+def _namesakes(intake: Intake, rows: list[LineageRow], keys: list[Key], new: set[Key]) -> list[str]:
+    """Warn of lots that share a batch's id: a `lot` column beside spectra makes batches."""
+    twins = [
+        row.id
+        for row, key in zip(rows, keys, strict=True)
+        if key in new
+        and kind_of(key) == "lot"
+        and intake.writer.records.candidates(row.id, ["batch"])
+    ]
+    note = f"The lots {some(twins)} are new materials, apart from the batches with the same ids."
+    return [note] if twins else []
+
+
+def import_rdf(workspace: Session, file: PathLike, *, reason: str | None = None) -> Imported:
+    """Import materials, runs, instruments, lineage and reference values from an RDF file.
+
+    With a `reason`, what the file says of a node's property replaces what is stored of it.
+    """
+    if reason is not None and not reason.strip():
+        raise InputError("The reason is blank. Give one, which the record keeps, or leave it out.")
+    source, text = read_text(Path(file))
+    quads = read_untrusted(text, source.name)
+    with workspace.writing() as writer:
+        intake = Intake(writer)
+        intake.begin(source)
+        reader = FactReader(writer.records, quads, source.name, intake.analyte)
+        unchanged, children = 0, []
+        properties: dict[tuple[Key, str], tuple[str, list[Property]]] = {}
+        for place, record in reader.facts():
+            if isinstance(record, Attribute | Statement) and (name := property_of(record)):
+                properties.setdefault((record.subject, name), (place, []))[1].append(record)
+                continue
+            before = writer.added.total()
+            writer.add(record, place)
+            unchanged += writer.added.total() == before
+            if isinstance(record, Edge):
+                children.append(record.child)
+            elif isinstance(record, Reference):
+                intake.newly_referenced.add(record.material)
+        replaced = []
+        for place, values in properties.values():
+            before = writer.added.total()
+            replaced += state(writer, values, place, reason, reader.notes)
+            unchanged += len(values) * (writer.added.total() == before)
+        Lineage(writer.records).refuse_cycles(children, source.name)
+        _recheck(intake)
+        for old, new in replaced:
+            settle(writer, old, new)
+        watch_samples(writer, intake.newly_referenced)
+    names = dict.fromkeys(name_of(old) for old, _ in replaced)
+    notes = [f"Replaced: {some(names)}."] * bool(names)
+    return imported(intake, unchanged, reader.notes + notes)

@@ -1,0 +1,118 @@
+"""What is said of a material's property. A new value replaces the old only with a reason."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+from pyoxigraph import Literal, NamedNode, RdfFormat, parse
+
+from spectrail.errors import ConflictError, InputError
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.ledger.writer import Writer, repeats
+from spectrail.kg.lineage import Lineage
+from spectrail.kg.lineage.standing import name_of
+from spectrail.kg.records.base import KINDS, R, label_of
+from spectrail.kg.records.facts import Attribute, Identity, Statement
+from spectrail.kg.vocabulary.terms import term
+from spectrail.messages import some
+
+Property = Attribute | Statement
+
+# A node gathers these from file to file, and a further one contradicts none before it.
+_GATHERED = {
+    *map(term, ("rdf:type", "owl:sameAs", "prov:used")),
+    *map(term, ("rdfs:label", "rdfs:comment", "rdfs:seeAlso")),
+}
+
+
+def property_of(fact: Property) -> str | None:
+    """Return what the values of one property share, or None where values only add up."""
+    if isinstance(fact, Attribute):
+        return fact.id
+    return None if fact.predicate in _GATHERED else fact.predicate
+
+
+def _text(fact: Property) -> str:
+    return fact.value or label_of(getattr(fact, "target", ""))
+
+
+def state(
+    writer: Writer, values: Sequence[Property], place: str, reason: str | None, notes: list[str]
+) -> list[tuple[Property, Property]]:
+    """Store a file's values of one property of one node, and return each replaced record's pair."""
+    records, first = writer.records, values[0]
+    if isinstance(first, Attribute) and len({value.value for value in values}) > 1:
+        raise InputError(
+            f"{place}: it has several values of attr:{first.name}. Nothing was stored. Keep one."
+        )
+    facts: list[Property] = [*Lineage(records).facts(first.subject, type(first))]
+    stored = [fact for fact in facts if property_of(fact) == property_of(first)]
+    dropped = [fact for fact in stored if not any(repeats(fact, value) for value in values)]
+    lacking = [value for value in values if not any(repeats(fact, value) for fact in stored)]
+    if reason is None:
+        # A corrected attribute outranks its old file, as every corrected record does.
+        unknown = [v for v in lacking if isinstance(v, Statement) or not _was_stored(records, v)]
+        if dropped and unknown:
+            raise ConflictError(
+                f"{place}: {name_of(first)} is {some(map(_text, dropped))}, and the file says "
+                f"{some(map(_text, unknown))}. Nothing was stored. To replace it, import the file "
+                "with a reason; to keep both, state both in the file."
+            )
+        for value in lacking:
+            writer.add(value, place)
+        if dropped and not lacking:
+            notes.append(
+                f"{place}: {name_of(first)} is also {some(map(_text, dropped))}, which the file "
+                "does not say. To take that back, import the file with a reason."
+            )
+        return []
+    if isinstance(first, Attribute) and dropped:
+        return [(dropped[0], writer.revise(dropped[0], reason, value=first.value))]
+    replaced = [(fact, writer.withdraw(fact, reason)) for fact in dropped]
+    for value in lacking:
+        put_in_force(writer, value, reason)
+    return replaced
+
+
+def _was_stored(records: Records, value: Property) -> bool:
+    return any(repeats(earlier, value) for earlier in records.history(type(value), value.id))
+
+
+def refuse_second_value(records: Records, withdrawn: Statement) -> None:
+    """Refuse to restore a statement beside the one that replaced it."""
+    lineage = Lineage(records)
+    for other in lineage.facts(withdrawn.subject, Statement) if property_of(withdrawn) else ():
+        later = lineage.position(other.key) > lineage.position(withdrawn.key)
+        if later and other.predicate == withdrawn.predicate:
+            raise ConflictError(
+                f"{name_of(other)} is now {_text(other)}, and restoring this would leave both. "
+                f"Correct {label_of(other.subject)} with {other.name}=VALUE."
+            )
+
+
+def put_in_force(writer: Writer, fact: R, reason: str) -> R:
+    """Store a fact, though it was once withdrawn."""
+    return writer.add_version(replace(fact, reason=reason))
+
+
+def with_value(records: Records, old: Statement, text: str) -> Statement:
+    """Return a statement with another value of the same sort: a node, an IRI or a literal."""
+    if old.target:
+        kinds = [kind for kind, found in KINDS.items() if issubclass(found, Identity)]
+        return Statement.of(old.subject, old.predicate, None, records.resolve(text, kinds).key)
+    (quad,) = parse(f"<urn:s> <urn:p> {old.value} .", RdfFormat.N_TRIPLES)
+    try:
+        return Statement.of(old.subject, old.predicate, str(_like(quad.object, text)), None)
+    except ValueError:
+        raise InputError(f"{name_of(old)} is {old.value}. Give a value of that type.") from None
+
+
+def _like(old: object, text: str) -> Literal | NamedNode:
+    import rdflib
+
+    if not isinstance(old, Literal):
+        return NamedNode(text.strip("<>"))
+    if old.language:
+        return Literal(text, language=old.language)
+    if rdflib.Literal(text, datatype=old.datatype.value).ill_typed:
+        raise ValueError(text)
+    return Literal(text, datatype=old.datatype)

@@ -1,0 +1,1 @@
+"""One model's whole life on simulated data."""

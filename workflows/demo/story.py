@@ -1,0 +1,122 @@
+"""One model's whole life on a simulated campaign, through the same calls that users make."""
+
+import itertools
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from spectrail.workflows.audit.impact import Impact
+from spectrail.workflows.audit.verifying import Verification
+from spectrail.workflows.calibration.gating import GateResult
+from spectrail.workflows.data.importing import Imported
+from spectrail.workflows.demo.files import DOUBLED, FAILING_LOT, write_demo_files
+from spectrail.workflows.lifecycle.approvals import Move
+from spectrail.workflows.lifecycle.release import Release
+from spectrail.workflows.lifecycle.validating import ValidationResult
+from spectrail.workflows.models.storing import ModelSummary
+from spectrail.workflows.monitoring.reporting import MonitorReport
+from spectrail.workflows.prediction.cards import CardSummary
+from spectrail.workflows.session import PathLike, Progress
+from spectrail.workflows.workspace import Workspace
+
+ANALYST, APPROVER = "demo-analyst", "demo-approver"
+GLUCOSE_FLOOR = 2.0  # g/L, below which the simulated plant feeds
+
+_EXCLUSION: dict[str, Any] = {
+    "exclude_rejected": True,
+    "reason": "No usable assay for these two samples",
+}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Demo:
+    directory: str
+    password: str  # of both demo users
+    imported: Imported
+    gate: GateResult
+    model: ModelSummary
+    validation: ValidationResult
+    approval: Move
+    card: CardSummary
+    fouled: CardSummary
+    drift: MonitorReport
+    impact: Impact
+    retrained: ModelSummary
+    revalidation: ValidationResult
+    moves: list[Move]
+    release: Release
+    verification: Verification
+
+
+def demo(directory: PathLike | None = None, progress: Progress | None = None) -> Demo:
+    """Make a workspace and run the story in it. By default it takes a folder that is free."""
+    names = (f"spectrail-demo-{n}".removesuffix("-1") for n in itertools.count(1))
+    folder = Path(directory or next(name for name in names if not Path(name).exists()))
+    lab = Workspace.init(folder, user=ANALYST)
+    lab.progress = progress or lab.progress
+    files, password = write_demo_files(folder / "simulated"), secrets.token_urlsafe(12)
+    lab.add_user(ANALYST, role="analyst", password=password)
+    lab.add_user(APPROVER, role="approver", password=password)
+    quality = lab.as_user(APPROVER)
+
+    lab.import_lineage(files.lineage)
+    imported = lab.import_spectra(files.spectra, technique="raman")
+    lab.import_references([files.assays, files.release])
+    lab.create_set("calibration", analyte="glucose", where="use=calibration")
+    gate = lab.gate("calibration")
+    model = lab.train("glucose", set="calibration", **_EXCLUSION)
+
+    lab.create_protocol(
+        "routine",
+        analyte="glucose",
+        unit="g/L",
+        max_rmsep=0.8,
+        max_bias=0.6,
+        slope=(0.8, 1.2),
+        min_samples=20,
+        intended_use="Feed decisions in simulated CHO cultures",
+        reference_method="enzymatic",
+        laboratory_error=0.08,
+    )
+    lab.create_set("test", analyte="glucose", where="use=test")
+    validation = lab.validate("glucose@1", protocol="routine", set="test")
+    approval = quality.approve("glucose@1", password=password)
+
+    cards = lab.predict("glucose", files.routine_spectra)
+    lab.import_references(files.routine_assays)
+    drift = lab.monitor("glucose")
+
+    wrong = f"{DOUBLED}:glucose"
+    lab.correct(wrong, value=files.true_value, reason="The dilution factor was applied twice")
+    impact = lab.impact(wrong, refit=True, lower=GLUCOSE_FLOOR)
+
+    lab.create_set("calibration", analyte="glucose", where=["use!=test", "batch!=B11"])
+    retrained = lab.train("glucose", set="calibration", **_EXCLUSION)
+    revalidation = lab.validate("glucose@2", protocol="routine", set="test")
+    moves = [
+        quality.approve("glucose@2", password=password),
+        quality.retire("glucose@1", reason="Replaced by version 2, which knows the new feed"),
+    ]
+    lab.predict("glucose", where=["batch=B11", "hours<200"])
+
+    limits = ["host-cell protein=:100 ng/mg", "monomer=97: %"]
+    quality.create_specification("drug-substance", limits)
+    return Demo(
+        directory=str(folder),
+        password=password,
+        imported=imported,
+        gate=gate,
+        model=model,
+        validation=validation,
+        approval=approval,
+        card=lab.card(cards[8].id),
+        fouled=max(cards, key=lambda card: card.q.value),
+        drift=drift,
+        impact=impact,
+        retrained=retrained,
+        revalidation=revalidation,
+        moves=moves,
+        release=lab.release(FAILING_LOT, specification="drug-substance"),
+        verification=lab.verify(),
+    )

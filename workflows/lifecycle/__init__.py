@@ -1,0 +1,1 @@
+"""Validating, approving and retiring a model, and releasing a lot."""

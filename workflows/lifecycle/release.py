@@ -1,0 +1,137 @@
+"""Specifications, and checking a lot's results against one."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from spectrail.errors import InputError
+from spectrail.kg.gate.shapes import built_in
+from spectrail.kg.gate.verdicts import breaches
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.ledger.writer import fresh_id
+from spectrail.kg.lineage import Lineage, Standing
+from spectrail.kg.lineage.assays import as_reported
+from spectrail.kg.records.base import Key, id_of
+from spectrail.kg.records.facts import Analyte, Reference, Sample
+from spectrail.kg.records.governance import Limit, ReleaseCheck, Specification
+from spectrail.kg.vocabulary.terms import TYPE, Triple, literal, term
+from spectrail.kg.vocabulary.units import convert, convertible, find_unit, unit_symbol
+from spectrail.workflows.calibration.gating import store_built_in
+from spectrail.workflows.calibration.sets import check_name
+from spectrail.workflows.data.importing_lineage import MATERIAL_KINDS
+from spectrail.workflows.session import Session
+
+_NUMBER = r"[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d{1,2})?"
+_LIMIT = re.compile(rf"\s*(.+?)\s*=\s*({_NUMBER})?\s*:\s*({_NUMBER})?\s+(\S.*?)\s*")
+_UNBOUNDED = 1e300
+
+
+@dataclass(frozen=True, slots=True)
+class StoredSpecification:
+    name: str
+    version: int
+    iri: str
+    limits: list[str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Release:
+    conforms: bool
+    lot: str
+    specification: str
+    attributes: int
+    violations: list[str]
+    iri: str
+
+
+def create_specification(
+    workspace: Session, name: str, limits: Sequence[str]
+) -> StoredSpecification:
+    """Record required attributes as `ANALYTE=LOW:HIGH UNIT`, with either bound left out at will."""
+    check_name(name, "specification")
+    lines = tuple(map(_limit, limits))
+    if not lines or len({line.analyte.casefold() for line in lines}) < len(lines):
+        raise InputError("A specification needs at least one limit, and one only for each analyte.")
+    with workspace.writing() as writer:
+        stored = writer.add_version(Specification(id=name, limits=lines))
+    return StoredSpecification(
+        name, stored.revision, workspace.records.iri(stored.key), list(limits)
+    )
+
+
+def _limit(text: str) -> Limit:
+    match = _LIMIT.fullmatch(text) if len(text) < 1000 else None
+    low, high = (
+        float(bound) if bound else None for bound in (match.group(2, 3) if match else (None, None))
+    )
+    if not match or (low is not None and high is not None and low > high):
+        raise InputError(
+            f"{text!r} is not a limit. Write ANALYTE=LOW:HIGH UNIT, as in 'hcp=:100 ng/mg'."
+        )
+    return Limit(analyte=match[1], unit=unit_symbol(match[4], text) or "", low=low, high=high)
+
+
+def release(workspace: Session, lot: str, *, specification: str) -> Release:
+    """Check that a lot's required attributes are present, single, typed and within limits."""
+    with workspace.writing() as writer:
+        records = writer.records
+        bulk = [kind for kind in MATERIAL_KINDS if kind != Sample.kind]
+        material, spec = records.resolve(lot, bulk), records.find(specification, Specification)
+        results = Lineage(records).results_of(material.key, spec)
+        violations = release_violations(records, material.key, spec, results, built_in("release"))
+        check = ReleaseCheck(
+            id=fresh_id(),
+            material=material.key,
+            references=tuple(result.key for result in results),
+            specification=spec.key,
+            shapes=store_built_in(writer, "release"),
+            conforms=not violations,
+            violations=violations,
+            software=writer.software(),
+        )
+        check = writer.append(check)
+    return Release(
+        conforms=check.conforms,
+        lot=material.id,
+        specification=f"{spec.id}@{spec.revision}",
+        attributes=len(spec.limits),
+        violations=list(violations),
+        iri=records.iri(check.key),
+    )
+
+
+def release_violations(
+    records: Records, material: Key, spec: Specification, results: list[Reference], shapes: str
+) -> tuple[str, ...]:
+    triples = {}
+    for number, line in enumerate(spec.limits):
+        key = f"{material}/attribute/{number}"
+        own = [r for r in results if r.analyte.casefold() == line.analyte.casefold()]
+        triples[key] = list(_attribute(records, f"<{records.iri(key)}>", line, own))
+    return tuple(f"{id_of(material)}: {f.text}" for f in breaches(shapes, triples, records.base))
+
+
+def _attribute(
+    records: Records, node: str, line: Limit, results: list[Reference]
+) -> Iterator[Triple]:
+    facts: list[tuple[str, str | float | None]] = [
+        ("st:analyte", line.analyte),
+        ("st:unitSymbol", line.unit),
+        ("st:lowerLimit", line.low),
+        ("st:upperLimit", line.high),
+        ("st:reportedAs", "; ".join(map(as_reported, results))),
+    ]
+    yield node, TYPE, term("st:RequiredAttribute")
+    yield node, term("st:unitFamily"), f"<{find_unit(line.unit).family}>"
+    for result in results:
+        yield node, term("st:reference"), f"<{records.iri(result.key)}>"
+        for cause in Standing(records).causes(result):
+            yield node, term("st:affectedBy"), f"<{records.iri(cause)}>"
+        analyte = records.current(Analyte, result.analyte)
+        molar_mass = analyte.molar_mass if analyte else None
+        number = result.limit if result.value is None else result.value
+        if number is not None and result.unit and convertible(result.unit, line.unit, molar_mass):
+            number = convert(number, result.unit, line.unit, molar_mass=molar_mass)
+            facts.append(("st:atLeast", min(number, 0.0) if result.qualifier == "<" else number))
+            facts.append(("st:atMost", _UNBOUNDED if result.qualifier == ">" else number))
+    yield from ((node, term(name), literal(value)) for name, value in facts if value is not None)

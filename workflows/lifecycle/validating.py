@@ -1,0 +1,278 @@
+"""Validating a model on an independent test set."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from datetime import datetime
+
+import numpy as np
+
+from spectrail.chemometrics.validation.test_set_figures import Merit, validation_figures
+from spectrail.errors import CheckFailedError, InputError
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.ledger.writer import fresh_id
+from spectrail.kg.lineage import Standing
+from spectrail.kg.lineage.groups import Groups
+from spectrail.kg.lineage.life import find_model, life
+from spectrail.kg.records.base import id_of, split_key
+from spectrail.kg.records.derived import CalibrationSet, Model
+from spectrail.kg.records.facts import Spectrum
+from spectrail.kg.records.governance import Protocol, Validation
+from spectrail.kg.vocabulary.units import convert, convertible
+from spectrail.messages import some
+from spectrail.workflows.calibration.admission import Admitted, admit
+from spectrail.workflows.lifecycle.approvals import make, propose
+from spectrail.workflows.lifecycle.protocols import Check, judge_figures
+from spectrail.workflows.lifecycle.revalidation import (
+    cautions,
+    earlier_uses,
+    refuse_moved_goalposts,
+    unanswered,
+)
+from spectrail.workflows.models.averaging import contributors, pin, window_of
+from spectrail.workflows.models.storing import load_model
+from spectrail.workflows.monitoring.alarms import fire
+from spectrail.workflows.monitoring.independence import dependence
+from spectrail.workflows.prediction.predicting import estimate, outcome
+from spectrail.workflows.results import Displayed, Recorded, standing_of
+from spectrail.workflows.session import Session
+
+MIN_SAMPLES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class TestRow:
+    spectrum: str
+    group: str
+    reference: float
+    predicted: float | None
+    status: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assessment:
+    """Every figure of a validation, in the protocol's unit."""
+
+    unit: str
+    checks: list[Check]
+    figures: Merit
+    rmsec: float
+    rmsecv: float
+    laboratory_error: float | None
+    coverage: float  # the share of references inside their prediction interval
+    suspect: int
+    refused: int  # rows that the gate or the model rejected
+    rmse_by_group: dict[str, float]
+    rmse_by_instrument: dict[str, float]
+    not_assessed: list[str]
+    notes: list[str]
+    rows: list[TestRow]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ValidationResult(Assessment, Recorded, Displayed):
+    id: str
+    iri: str
+    passed: bool
+    name: str
+    version: int
+    status: str  # the model's state now
+    protocol: str
+    set: str
+    claim: str
+    use: int  # how many validations have used any of these samples
+    exclusion_reason: str | None
+    validated_by: str
+    validated_at: datetime
+
+
+def validate(
+    workspace: Session,
+    model: str,
+    *,
+    protocol: str,
+    set: str,
+    exclude_rejected: bool = False,
+    reason: str | None = None,
+) -> ValidationResult:
+    """Judge a model on a test set by a recorded protocol. A draft that passes becomes validated."""
+    records = workspace.records
+    record, plan = find_model(records, model), records.find(protocol, Protocol)
+    if life(records, record).state == "retired":
+        raise CheckFailedError(f"{record.label} is retired. Name another version as MODEL@N.")
+    _check_match(record, plan)
+    _check_match(record, records.find(set, CalibrationSet))
+    data, report = admit(workspace, set, exclude_rejected=exclude_rejected, reason=reason)
+    if window := window_of(record):
+        data = data.averaged(records.seen_by(report), [window], load_model(workspace, record).rules)
+    _check_test_set(records, record, data, plan.claim)
+    uses = earlier_uses(records, record.analyte, data.spectra)
+    refuse_moved_goalposts(records, record, plan, uses)
+    found, now = assess(workspace, record, plan, data), life(records, record)
+    found.notes.extend(cautions(records, now, record, plan, data.spectra))
+    passed, answered = all(check.passed for check in found.checks), []
+    for alarm in now.open_alarms if passed else ():
+        if why := unanswered(records, now, alarm, plan, data.spectra, uses):
+            found.notes.append(f"This alarm stays open, as {why}: {alarm.message}")
+        else:
+            found.notes.append(f"This closes the alarm: {alarm.message}")
+            answered.append(alarm.key)
+    with workspace.writing() as writer:
+        validation = Validation(
+            id=fresh_id(),
+            model=record.key,
+            set=data.set.key,
+            protocol=plan.key,
+            gate=report.key,
+            exclusion_reason=reason if report.rejected else None,
+            passed=passed,
+            answers=tuple(answered),
+            use=1 + len(earlier_uses(writer.records, record.analyte, data.spectra)),
+            rmsep=found.figures.rmsep,
+            bias=found.figures.bias,
+            findings=writer.put_json(found),
+            averaged=pin(writer, data.spectra, data.windows),
+            software=writer.software(),
+        )
+        validation = writer.append(validation)
+        state = life(writer.records, record).state
+        if state == ("draft" if passed else "validated"):
+            make(writer, record, propose(writer, record, "validated" if passed else "draft"))
+        elif not passed and state != "draft":
+            fire(
+                writer,
+                record,
+                "evidence",
+                f"The validation {validation.id} failed.",
+                [validation.key],
+            )
+    return validation_result(workspace, validation)
+
+
+def _check_match(model: Model, other: Protocol | CalibrationSet) -> None:
+    if other.analyte != model.analyte or not convertible(other.unit, model.unit):
+        raise InputError(
+            f"{other.label} is for {other.analyte} in {other.unit}, but {model.label} predicts "
+            f"{model.analyte} in {model.unit}. Name another {other.kind}."
+        )
+
+
+def _check_test_set(records: Records, model: Model, test: Admitted, claim: str) -> None:
+    if why := dependence(records, model, (spectrum.key for spectrum in test.spectra), claim):
+        raise CheckFailedError(f"{test.set.label} is not independent of {model.label}: {why}")
+    if model.parent and model.instruments[0] not in {s.instrument for s in test.spectra}:
+        raise CheckFailedError(
+            f"{model.label} was transferred to {id_of(model.instruments[0])}, and "
+            f"{test.set.label} has no spectrum from it. Create a test set that has."
+        )
+    averaged = set(map(id_of, contributors(records, model.averaged)))
+    neighbours = {s.id for members in test.windows.values() for row in members for s in row}
+    if shared := averaged & neighbours:
+        raise CheckFailedError(
+            f"{test.set.label} is not independent of {model.label}: the windows of both hold the "
+            f"spectra {some(sorted(shared))}. Create a test set from other batches."
+        )
+    if (count := len({spectrum.sample for spectrum in test.spectra})) < MIN_SAMPLES:
+        raise CheckFailedError(
+            f"{test.set.label} has {count} usable samples, and a validation needs {MIN_SAMPLES}."
+        )
+
+
+def assess(workspace: Session, model: Model, plan: Protocol, data: Admitted) -> Assessment:
+    def in_unit(value: float, difference: bool = False) -> float:
+        return convert(value, model.unit, plan.unit, difference=difference)
+
+    spectra, members = data.spectra, data.windows.get(model.window or "")
+    blocks = estimate(workspace.records, model, load_model(workspace, model), spectra, members)
+    results = [
+        outcome(model, s, found, at) for block, found in blocks for at, s in enumerate(block)
+    ]
+    groups = Groups(data.graph, data.rows).labels(plan.claim)
+    references = [convert(value, data.unit, plan.unit) for value in data.y.tolist()]
+    rows = [
+        TestRow(s.id, group, y, in_unit(r["value"]) if "value" in r else None, r["status"])
+        for s, group, y, r in zip(spectra, groups, references, results, strict=True)
+    ]
+    kept = [at for at, row in enumerate(rows) if row.predicted is not None]
+    if not kept:
+        raise CheckFailedError(f"{model.label} rejects every spectrum of {data.set.label}.")
+    reference = np.array([rows[at].reference for at in kept])
+    predicted = np.array([rows[at].predicted for at in kept])
+    low, high = np.array([[in_unit(end) for end in results[at]["interval"]] for at in kept]).T
+    groups, used = [groups[at] for at in kept], [spectra[at] for at in kept]
+    samples, occasions = [s.sample for s in used], [_occasion(s) for s in used]
+    figures = validation_figures(reference, predicted, samples, groups, occasions)
+    suspect, total = sum(row.status == "suspect" for row in rows), len(data.graph.rows)
+
+    def rmse_by(labels: list[str]) -> dict[str, float]:
+        names, index = np.unique(labels, return_inverse=True)
+        squares = np.bincount(index, (predicted - reference) ** 2) / np.bincount(index)
+        return dict(zip(names.tolist(), np.sqrt(squares).tolist(), strict=True))
+
+    return Assessment(
+        unit=plan.unit,
+        checks=judge_figures(plan.criteria, figures, (suspect + total - len(kept)) / total),
+        figures=figures,
+        rmsec=in_unit(model.rmsec, difference=True),
+        rmsecv=in_unit(model.rmsecv, difference=True),
+        laboratory_error=plan.laboratory_error,
+        coverage=float(np.mean((low <= reference) & (reference <= high))),
+        suspect=suspect,
+        refused=total - len(kept),
+        rmse_by_group=rmse_by(groups),
+        rmse_by_instrument=rmse_by([id_of(s.instrument) if s.instrument else "-" for s in used]),
+        not_assessed=list(_not_assessed(figures, plan)),
+        notes=[],
+        rows=rows,
+    )
+
+
+def _occasion(spectrum: Spectrum) -> str:
+    return f"{spectrum.instrument} {spectrum.acquired_at and spectrum.acquired_at.date()}"
+
+
+def _not_assessed(figures: Merit, plan: Protocol) -> Iterator[str]:
+    if figures.slope is None:
+        yield "Linearity: the test references do not vary enough."
+    if figures.no_limits:
+        yield f"Limits of detection and quantitation: {figures.no_limits}."
+    if figures.repeatability is None:
+        yield "Repeatability: no sample was scanned twice on one instrument and day."
+    if figures.intermediate_precision is None:
+        yield "Intermediate precision: no sample was scanned on two instruments or days."
+    if plan.laboratory_error is None:
+        yield "Accuracy against the laboratory's own error: the protocol states none."
+    if figures.interval_basis == "samples" and plan.claim != "sample":
+        yield f"Variation between groups: with {figures.groups}, the intervals rest on samples."
+    yield "Robustness to deliberate changes: only the errors by group and instrument are given."
+
+
+def unchecked_limits(figures: Merit) -> str | None:
+    """Return a caution for stored limits that nothing showed the test set to support."""
+    if figures.quantitation_limit is None or figures.samples_near_limits:
+        return None
+    return "Its limits of detection and quantitation were given without a check of the test set."
+
+
+def validation_result(workspace: Session, validation: Validation) -> ValidationResult:
+    records = workspace.records
+    found = records.json(validation.findings, Assessment)
+    if caution := unchecked_limits(found.figures):
+        found.notes.append(f"{caution} Replay it before quoting them.")
+    _, name, version = split_key(validation.model)
+    return ValidationResult(
+        **{field.name: getattr(found, field.name) for field in fields(found)},
+        id=validation.id,
+        iri=records.iri(validation.key),
+        passed=validation.passed,
+        name=name,
+        version=version,
+        status=life(records, records.get(validation.model, Model)).state,
+        protocol=records.iri(validation.protocol),
+        set=records.iri(validation.set),
+        claim=records.get(validation.protocol, Protocol).claim,
+        use=validation.use,
+        exclusion_reason=validation.exclusion_reason,
+        validated_by=validation.by,
+        validated_at=validation.at,
+        **standing_of(Standing(workspace.records), validation),
+    ).of(workspace)

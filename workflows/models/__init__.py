@@ -1,0 +1,1 @@
+"""Stored models, and the time windows that they average."""

@@ -1,0 +1,197 @@
+"""Storing, loading and describing locked models."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from spectrail.chemometrics import LockedModel
+from spectrail.chemometrics.locking.focused import FocusedModel, unlock
+from spectrail.errors import IntegrityError
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.ledger.writer import Writer
+from spectrail.kg.lineage import Standing
+from spectrail.kg.records.base import content_hash, id_of
+from spectrail.kg.records.derived import Model, Parameters, Prediction
+from spectrail.kg.vocabulary.units import find_unit
+from spectrail.workflows.models.averaging import window_of
+from spectrail.workflows.results import Displayed, Recorded, standing_of
+from spectrail.workflows.session import Session
+
+_MODELS_KEPT_LOADED = 32
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Evidence:
+    """What cross-validation showed, row by row."""
+
+    rows: list[str]
+    groups: list[str]
+    reference: list[float]
+    cv_predicted: list[float | None]
+    folds: list[list[str]]
+    r2cv: float
+    bias: float
+    details: dict[str, Any]
+    notes: list[str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ModelSummary(Recorded, Displayed):
+    name: str
+    version: int
+    iri: str
+    status: str
+    in_force: bool  # it is the approved version of its name
+    revalidation_due: bool
+    validations: list[str]
+    analyte: str
+    unit: str
+    unit_symbol: str
+    set: str
+    parent: str | None  # the model that it was transferred from
+    rows: int
+    dataset_hash: str
+    model_hash: str
+    preprocess: str
+    window: str | None  # the averaging along time that `preprocess` begins with
+    delay: int  # the later spectra that each value waits for
+    focus: list[float]
+    method: str
+    components: int | None
+    rmsec: float
+    rmsecv: float
+    rmsecv_random: float
+    r2cv: float
+    bias: float
+    t2_limit: float
+    q_limit: float
+    group_by: str
+    folds: list[list[str]]
+    excluded: list[str]
+    exclusion_reason: str | None
+    screened: dict[str, str]  # the rows that failed a quality rule, with the reasons
+    settings: dict[str, Any]
+    gate: str
+    shapes: list[str]
+    vip: list[float] | None
+    details: dict[str, Any]
+    notes: list[str]
+
+
+def store_parts(
+    writer: Writer,
+    locked: LockedModel,
+    analyte: str,
+    unit: str,
+    axis_unit: str | None,
+    window: str | None = None,
+) -> dict[str, Any]:
+    """Store a model's arrays, and return the fields of `Model` that describe them."""
+    description, arrays, files = locked.to_parts()
+    parameters = Parameters(
+        description=description | ({"window": window} if window else {}),
+        arrays={name: writer.put_array(array) for name, array in arrays.items()},
+        shapes={name: array.shape for name, array in arrays.items()},
+        files={name: writer.put_bytes(data) for name, data in files.items()},
+    )
+    stored = writer.put_json(parameters)
+    focus, stages = (
+        (locked.thresholds, locked.stages) if isinstance(locked, FocusedModel) else ((), ())
+    )
+    return {
+        "analyte": analyte,
+        "unit": unit,
+        "axis_unit": axis_unit,
+        "window": window,
+        "focus": focus,
+        "stage_limits": tuple((float(stage.t2_limit), float(stage.q_limit)) for stage in stages),
+        "parameters": stored,
+        "parts": tuple(sorted({*parameters.arrays.values(), *parameters.files.values()})),
+        "model_hash": content_hash([stored, analyte, unit, axis_unit]),
+        "t2_limit": float(locked.t2_limit),
+        "q_limit": float(locked.q_limit),
+        "level": float(locked.level),
+    }
+
+
+def read_model(records: Records, model: Model) -> LockedModel:
+    """Rebuild a model, checking its hash, its arrays and the results of its check spectra."""
+    try:
+        content = [model.parameters, model.analyte, model.unit, model.axis_unit]
+        if content_hash(content) != model.model_hash:
+            raise IntegrityError("Its content does not match its hash.")
+        stored = records.json(model.parameters, Parameters)
+        arrays = {
+            name: records.array(hash).reshape(stored.shapes[name])
+            for name, hash in stored.arrays.items()
+        }
+        files = {name: records.ledger.blob(hash) for name, hash in stored.files.items()}
+        return unlock(stored.description, arrays, files)
+    except IntegrityError as error:
+        raise IntegrityError(f"{model.label} will not load. {error}") from None
+
+
+def load_model(workspace: Session, model: Model) -> LockedModel:
+    loaded = workspace.loaded_models
+    if (locked := loaded.get(model.model_hash)) is None:
+        if len(loaded) >= _MODELS_KEPT_LOADED:
+            loaded.clear()
+        locked = loaded[model.model_hash] = read_model(workspace.records, model)
+    return locked
+
+
+def answering_stage(workspace: Session, model: Model, prediction: Prediction) -> LockedModel:
+    """Return the model whose coefficients, scores and limits a prediction has."""
+    locked = load_model(workspace, model)
+    return locked.stages[prediction.stage or 0] if isinstance(locked, FocusedModel) else locked
+
+
+def model_summary(workspace: Session, model: Model) -> ModelSummary:
+    records = workspace.records
+    evidence = records.json(model.evidence, Evidence)
+    vip, standing = load_model(workspace, model).vip, Standing(records)
+    now = standing.life(model.key)
+    return ModelSummary(
+        name=model.id,
+        version=model.revision,
+        iri=records.iri(model.key),
+        status=now.state,
+        in_force=now.in_force,
+        revalidation_due=bool(now.open_alarms),
+        validations=[records.iri(validation.key) for validation in now.validations],
+        analyte=model.analyte,
+        unit=find_unit(model.unit).iri,
+        unit_symbol=model.unit,
+        set=records.iri(model.set),
+        parent=model.parent and records.iri(model.parent),
+        rows=len(evidence.rows) - len(model.screened),
+        dataset_hash=model.dataset_hash,
+        model_hash=model.model_hash,
+        preprocess=model.preprocess,
+        window=model.window,
+        delay=window.delay if (window := window_of(model)) else 0,
+        focus=list(model.focus),
+        method=model.method,
+        components=model.components,
+        rmsec=model.rmsec,
+        rmsecv=model.rmsecv,
+        rmsecv_random=model.rmsecv_random,
+        r2cv=evidence.r2cv,
+        bias=evidence.bias,
+        t2_limit=model.t2_limit,
+        q_limit=model.q_limit,
+        group_by=model.group_by,
+        folds=evidence.folds,
+        excluded=[id_of(key) for key in model.excluded],
+        exclusion_reason=model.exclusion_reason,
+        screened={
+            id_of(key): reason.removeprefix(f"{id_of(key)}: ")
+            for key, reason in zip(model.screened, model.screening_reasons, strict=True)
+        },
+        settings=model.settings,
+        gate=records.iri(model.gate),
+        shapes=[records.iri(key) for key in model.shapes],
+        vip=None if vip is None else vip.tolist(),
+        details=evidence.details,
+        notes=evidence.notes,
+        **standing_of(standing, model),
+    ).of(workspace)

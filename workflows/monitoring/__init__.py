@@ -1,0 +1,1 @@
+"""What makes a model due for revalidation."""

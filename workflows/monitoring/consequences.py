@@ -1,0 +1,43 @@
+"""What follows from a correction or withdrawal: the models that rest on it fall due."""
+
+from dataclasses import dataclass
+
+from spectrail.kg.ledger.writer import Writer
+from spectrail.kg.lineage import Lineage
+from spectrail.kg.lineage.scope import Suspects
+from spectrail.kg.lineage.standing import name_of
+from spectrail.kg.records.base import Record, kind_of
+from spectrail.kg.records.derived import Model, Prediction
+from spectrail.kg.records.facts import Edge, Reference, Shapes, Spectrum
+from spectrail.kg.records.governance import ReleaseCheck
+from spectrail.workflows.monitoring.alarms import fire, watch_samples
+from spectrail.workflows.monitoring.independence import recheck_validations
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    old: str
+    new: str
+    withdrawn: bool
+    models: list[str]  # those that rest on the old record, and are now due for revalidation
+    releases: list[str]  # the release checks that rest on it, and should be run again
+
+
+def settle(writer: Writer, old: Record, new: Record) -> Change:
+    """Make every model that rests on a superseded record due for revalidation."""
+    lineage, iri = Lineage(writer.records), writer.records.iri
+    earlier = Suspects([lineage.load(key) for key in lineage.revisions(old.key)[: old.revision]])
+    # Rows that a rule admitted are no worse once it is lifted.
+    start = [] if isinstance(old, Shapes) else earlier.keys
+    touched = sorted({key for key, _ in lineage.resting_on(start, skip={Prediction.kind})})
+    models = [key for key in touched if kind_of(key) == Model.kind]
+    verb = "withdrawn" if new.withdrawn else "corrected"
+    for key in models:
+        message = f"It rests on {name_of(old)}, which was {verb}: {new.reason}"
+        fire(writer, lineage.get(key, Model), "evidence", message, [old.key])
+    if isinstance(new, Reference):
+        watch_samples(writer, [new.material])
+    if isinstance(new, Edge | Spectrum):
+        recheck_validations(writer)
+    releases = [iri(key) for key in touched if kind_of(key) == ReleaseCheck.kind]
+    return Change(iri(old.key), iri(new.key), new.withdrawn, list(map(iri, models)), releases)

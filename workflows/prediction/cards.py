@@ -1,0 +1,318 @@
+"""The anatomy card: a prediction with all that it rests on, composed on reading."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from datetime import datetime
+
+from spectrail.kg.lineage import Standing
+from spectrail.kg.lineage.assays import as_reported
+from spectrail.kg.lineage.life import OUT_OF_USE
+from spectrail.kg.records.base import Key, id_of
+from spectrail.kg.records.derived import Model, Prediction
+from spectrail.kg.records.facts import Edge, Reference
+from spectrail.kg.records.governance import Monitor, Trigger
+from spectrail.kg.vocabulary.units import find_unit
+from spectrail.messages import some
+from spectrail.workflows.models.averaging import contributors, window_of
+from spectrail.workflows.models.storing import answering_stage
+from spectrail.workflows.results import Displayed, Recorded, Results, standing_of
+from spectrail.workflows.session import Session
+
+
+@dataclass(frozen=True, slots=True)
+class ModelNow:
+    status: str
+    in_force: bool
+    reason: str | None  # why it is suspended or retired
+    revalidation_due: bool
+    alarms: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class CardModel:
+    name: str
+    version: int
+    status: str  # when it predicted
+    iri: str
+    model_hash: str
+    dataset_hash: str
+    revalidation_due: bool  # when it predicted
+    now: ModelNow
+
+
+@dataclass(frozen=True, slots=True)
+class CardSpectrum:
+    id: str
+    iri: str
+    sample: str
+    batch: str | None
+    instrument: str | None
+    superseded_by: str | None  # a later correction or withdrawal
+    withdrawn: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    analyte: str
+    value: float | None
+    unit: str
+    unit_symbol: str
+    interval: tuple[float, float] | None
+    level: float
+
+
+@dataclass(frozen=True, slots=True)
+class Distance:
+    value: float | None
+    limit: float
+
+
+@dataclass(frozen=True, slots=True)
+class Reconciliation:
+    """The sample's assay in the estimate's unit, unless it is censored, unlike or affected."""
+
+    reference: float | None
+    residual: float | None  # predicted - reference; None too once the spectrum is withdrawn
+    method: str | None
+    measured_at: datetime | None
+    reported: str
+    records: list[str]
+    in_training: bool  # the model was fitted to a scan of this sample, which flatters it
+
+
+@dataclass(frozen=True, slots=True)
+class Ancestor:
+    kind: str
+    id: str
+    iri: str
+
+
+@dataclass(frozen=True, slots=True)
+class CardWindow:
+    step: str
+    delay: int  # in spectra
+    spectra: list[str]  # the IRI of each that was averaged, in time order
+
+
+@dataclass(frozen=True, slots=True)
+class CardStage:
+    """The stage of a focused model that answered. Stage 0 covers the whole range."""
+
+    number: int
+    below: float | None  # it took over because the stage before it predicted less than this
+
+
+@dataclass(frozen=True, slots=True)
+class Arrays:
+    """For a linear model, `preprocessed · coefficients + intercept` is the value.
+
+    `raw` is the spectrum's own values, also where `preprocessed` comes from a window's mean.
+    """
+
+    axis: list[float]
+    raw: list[float | None]
+    preprocessed: list[float] | None
+    preprocessed_axis: list[float]
+    scores: list[float] | None
+    coefficients: list[float] | None
+    intercept: float | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CardSummary(Recorded, Displayed):
+    """A card without its arrays."""
+
+    id: str
+    iri: str
+    acquired_at: datetime | None
+    predicted_at: datetime
+    predicted_by: str
+    model: CardModel
+    spectrum: CardSpectrum
+    estimate: Estimate
+    t2: Distance
+    q: Distance
+    status: str
+    flags: list[str]
+    reconciliation: Reconciliation | None
+    trained_on: str
+    validated_against: list[str]
+    feeds: list[str]
+    revalidates_when: list[str]
+    alarms: list[str]  # why the model was due for revalidation
+    lineage: list[Ancestor]
+    window: CardWindow | None
+    stage: CardStage | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Card(CardSummary):
+    arrays: Arrays
+
+
+class Delayed(Results[CardSummary]):
+    """The cards that a centred window could give. `waiting` names the spectra with none yet."""
+
+    def __init__(self, cards: Iterable[CardSummary], waiting: Iterable[str], delay: int) -> None:
+        super().__init__(cards)
+        self.waiting, self.delay = list(waiting), delay
+
+    @property
+    def message(self) -> str | None:
+        if not self.waiting:
+            return None
+        return (
+            f"Stored, with no value yet: {some(self.waiting)}. The window is centred, so each "
+            f"value waits for {self.delay} later spectra. At the end of the batch, predict its "
+            "stored spectra to complete the rest."
+        )
+
+    def __repr__(self) -> str:
+        return super().__repr__() + (f"  # {self.message}" if self.waiting else "")
+
+
+class Cards:
+    """Composes cards, reading what they share only once."""
+
+    def __init__(self, workspace: Session) -> None:
+        self._workspace = workspace
+        self._records = workspace.records
+        self.now = Standing(workspace.records)
+        self._tied: dict[Key, tuple[ModelNow, list[str], list[str]]] = {}
+
+    def model(self, key: Key) -> Model:
+        return self.now.get(key, Model)
+
+    def prepare(self, predictions: list[Prediction]) -> None:
+        """Read at once what the cards of many predictions need."""
+        self.now.fetch_scans((prediction.spectrum for prediction in predictions), Edge, Reference)
+
+    def _ties(self, model: Key) -> tuple[ModelNow, list[str], list[str]]:
+        """Return how a model stands, and the IRIs of its monitor and triggers."""
+        if model not in self._tied:
+            iri, life = self._records.iri, self.now.life(model)
+            triggers = {trigger.id: trigger.key for trigger in self.now.ever(model, Trigger)}
+            self._tied[model] = (
+                ModelNow(
+                    life.state,
+                    life.in_force,
+                    life.moves[-1].reason if life.state in OUT_OF_USE else None,
+                    bool(life.open_alarms),
+                    [iri(alarm.key) for alarm in life.open_alarms],
+                ),
+                [iri(monitor.key) for monitor in self.now.ever(model, Monitor)],
+                list(map(iri, triggers.values())),
+            )
+        return self._tied[model]
+
+    def summary(self, prediction: Prediction) -> CardSummary:
+        """Compose a card. Its sample and lineage are those of the spectrum's latest revision."""
+        iri, model = self._records.iri, self.model(prediction.model)
+        spectrum = self.now.scan(prediction.spectrum)
+        model_now, monitors, triggers = self._ties(prediction.model)
+        stage, window = prediction.stage, window_of(model)
+        t2_limit, q_limit = (
+            (model.t2_limit, model.q_limit) if stage is None else model.stage_limits[stage]
+        )
+        averaged = [iri(key) for key in contributors(self._records, prediction.averaged)]
+        return CardSummary(
+            id=prediction.id,
+            iri=iri(prediction.key),
+            acquired_at=spectrum.acquired_at,
+            predicted_at=prediction.at,
+            predicted_by=prediction.by,
+            model=CardModel(
+                model.id,
+                model.revision,
+                prediction.model_status,
+                iri(model.key),
+                model.model_hash,
+                model.dataset_hash,
+                bool(prediction.alarms),
+                model_now,
+            ),
+            spectrum=CardSpectrum(
+                spectrum.id,
+                iri(prediction.spectrum),
+                id_of(spectrum.sample),
+                self.now.batch(spectrum.sample),
+                spectrum.instrument and id_of(spectrum.instrument),
+                None if spectrum.key == prediction.spectrum else iri(spectrum.key),
+                spectrum.withdrawn,
+            ),
+            estimate=Estimate(
+                model.analyte,
+                prediction.value,
+                find_unit(model.unit).iri,
+                model.unit,
+                prediction.interval,
+                model.level,
+            ),
+            t2=Distance(prediction.t2, t2_limit),
+            q=Distance(prediction.q, q_limit),
+            status=prediction.status,
+            flags=list(prediction.flags),
+            reconciliation=self._reconcile(prediction),
+            trained_on=iri(model.set),
+            validated_against=list(map(iri, self.now.validated_against(prediction))),
+            feeds=monitors,
+            revalidates_when=triggers,
+            alarms=[iri(key) for key in prediction.alarms],
+            lineage=[
+                Ancestor(self.now.kind(key), id_of(key), iri(key))
+                for key in self.now.ancestors(spectrum.sample)
+            ],
+            window=CardWindow(str(window), window.delay, averaged) if window else None,
+            stage=None if stage is None else CardStage(stage, (None, *model.focus)[stage]),
+            **standing_of(self.now, prediction),
+        ).of(self._workspace)
+
+    def card(self, prediction: Prediction) -> Card:
+        summary, array = self.summary(prediction), self._records.array
+        spectrum = self.now.scan(prediction.spectrum)
+        locked = answering_stage(self._workspace, self.model(prediction.model), prediction)
+        arrays = Arrays(
+            axis=array(spectrum.axis).tolist(),
+            raw=array(spectrum.values).tolist(),
+            preprocessed=array(prediction.preprocessed).tolist()
+            if prediction.preprocessed
+            else None,
+            preprocessed_axis=locked.output_axis.tolist(),
+            scores=list(prediction.scores) or None,
+            coefficients=None if locked.coefficients is None else locked.coefficients.tolist(),
+            intercept=locked.intercept,
+        )
+        shared = {field.name: getattr(summary, field.name) for field in fields(summary)}
+        return Card(arrays=arrays, **shared).of(self._workspace)
+
+    def _reconcile(self, prediction: Prediction) -> Reconciliation | None:
+        found, residual = self.now.reconciled(prediction)
+        if found is None:
+            return None
+        assays, combined = found.assays, found.combined
+        affected = " (rests on a corrected or withdrawn record)"
+        return Reconciliation(
+            reference=combined.value if combined else None,
+            residual=residual,
+            method=combined.method if combined else assays[0].method,
+            measured_at=max((a.measured_at for a in assays if a.measured_at), default=None),
+            reported="; ".join(
+                as_reported(a) + affected * bool(self.now.causes(a)) for a in assays
+            ),
+            records=[self._records.iri(assay.key) for assay in assays],
+            in_training=found.in_training,
+        )
+
+
+def card(workspace: Session, id: str) -> Card:
+    """Return a prediction's full card, with any reference that has come since."""
+    return Cards(workspace).card(workspace.records.find(id, Prediction))
+
+
+def rmse_of(cards: Iterable[CardSummary]) -> tuple[int, float | None]:
+    """Return the number of residuals and their root mean square, leaving out training rows."""
+    reconciled = (card.reconciliation for card in cards if card.reconciliation)
+    known = (found.residual for found in reconciled if not found.in_training)
+    residuals = [residual for residual in known if residual is not None]
+    return len(residuals), math.hypot(*residuals) / len(residuals) ** 0.5 if residuals else None

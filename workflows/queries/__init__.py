@@ -1,0 +1,1 @@
+"""Choosing records, by conditions or by SPARQL."""

@@ -26,7 +26,13 @@ from spectrail.chemometrics.calibration.tuning import (
     runs_together,
     tune,
 )
-from spectrail.chemometrics.folds import Folds, group_folds, inner_folds
+from spectrail.chemometrics.folds import (
+    DEFAULT_FOLDS,
+    Folds,
+    group_folds,
+    inner_folds,
+    random_folds,
+)
 from spectrail.chemometrics.models import PLS, Model
 from spectrail.chemometrics.steps.quality_rules import Rule, failures
 from spectrail.chemometrics.steps.recipe import Recipe
@@ -188,6 +194,16 @@ class Study:
 
     def folds(self) -> Folds:
         return group_folds(self.groups, self.settings.folds, self.instruments)
+
+    def held_out(self, folds: Folds) -> list[list[int]]:
+        """Give each fold's test rows, numbered as in the input."""
+        return [self.rows[test].tolist() for test in folds.test]
+
+    def dealt_at_random(self) -> tuple["Study", Folds]:
+        """Give the study without its groups, and folds that ignore them, to measure the leak."""
+        rows = len(self.y)
+        folds = random_folds(rows, min(rows, DEFAULT_FOLDS), self.settings.seed)
+        return replace(self, groups=np.arange(rows), instruments=None), folds
 
     def select(self, outer: Folds, tick: Tick = no_tick, nested: bool = True) -> Selection:
         """Make every choice that the settings leave open.

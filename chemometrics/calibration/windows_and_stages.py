@@ -1,28 +1,28 @@
-"""Calibrating with a choice of windows, or with focusing, and validating all of it as one."""
+"""Choosing a window and handing over to narrower stages, all inside each fold."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from spectrail.chemometrics.arrays import Array, Indices, root_mean_square
-from spectrail.chemometrics.calibration.calibrating import (
-    Calibration,
-    Progress,
-    calibrate,
-    reproducibly,
+from spectrail.chemometrics.calibration.final_fit import Fit, fit_chosen
+from spectrail.chemometrics.calibration.study import LEAST_GROUPS, Study
+from spectrail.chemometrics.calibration.tuning import (
+    Nest,
+    Selection,
+    Tick,
+    choose,
+    no_tick,
+    predict_options,
+    runs_together,
+    stretch,
 )
-from spectrail.chemometrics.calibration.schemes import scheme_folds
-from spectrail.chemometrics.calibration.study import LEAST_GROUPS, Settings, Study
-from spectrail.chemometrics.calibration.tuning import Nest, choose, predict_options, runs_together
 from spectrail.chemometrics.diagnostics.limits import half_width
-from spectrail.chemometrics.folds import DEFAULT_FOLDS, Folds, inner_folds, random_folds
+from spectrail.chemometrics.folds import Folds, inner_folds
 from spectrail.chemometrics.locking.focused import FocusedModel, reach
 from spectrail.chemometrics.locking.locked import LockedModel
-from spectrail.chemometrics.validation.accuracy import errors_by_label, figures_of_merit
 from spectrail.errors import InputError
 
 WINDOW_TOLERANCE = 0.5
@@ -30,7 +30,7 @@ WINDOW_TOLERANCE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class _HeldOut:
+class HeldOutRows:
     """Each test cell as its own fold's window and stages predict it."""
 
     folds: Folds
@@ -39,58 +39,11 @@ class _HeldOut:
     windows: list[int]
     """The choice of each fold, and last that of all rows."""
     window_errors: list[float]
+    chosen: Selection
+    """For the broadest stage, on the window that all rows chose."""
 
 
-def calibrate_staged(
-    views: Mapping[str, Array],
-    y: ArrayLike,
-    axis: ArrayLike,
-    groups: ArrayLike,
-    settings: Settings,
-    focus: Sequence[float] = (),
-    *,
-    sources: ArrayLike | None = None,
-    times: ArrayLike | None = None,
-    progress: Progress | None = None,
-    **rows: Any,
-) -> tuple[str, Calibration]:
-    """Calibrate on the best of `views`, and give its name with the calibration.
-
-    `views` holds the same rows averaged by each window, shortest first. `focus` holds the falling
-    values under which a narrower model takes over. The rest is as for `calibrate`.
-    """
-    names = list(views)
-
-    def on(name: str, report: Progress | None = None) -> Calibration:
-        labels: dict[str, Any] = {"sources": sources, "times": times, **rows}
-        return calibrate(views[name], y, axis, groups, settings, progress=report, **labels)
-
-    if len(names) == 1 and not focus:
-        return names[0], on(names[0], progress)
-    with reproducibly(progress) as tick:
-        studies = [Study.of(X, y, axis, groups, settings, **rows) for X in views.values()]
-        _check(studies, focus)
-        folds = scheme_folds(studies[0], times)
-        validated = _hold_out(studies, folds, focus)
-        whole = folds.test.any(axis=0).all()
-        every = validated if whole else _hold_out(studies, studies[0].folds(), focus)
-        tick(0.5)
-        study, name = studies[every.windows[-1]], names[every.windows[-1]]
-        broad = on(name)
-        stages = [broad, *(_narrow(study, threshold) for threshold in focus)]
-        tick(0.8)
-        found = _as_one(study, stages, focus, every)
-    found = _with_errors(found, study, validated, {"group": groups, "source": sources})
-    if len(names) > 1:
-        tried = zip(names, every.window_errors, strict=True)
-        found.details["windows"] = {
-            "tried": [{"window": each, "rmsecv": error} for each, error in tried],
-            "chosen_in_folds": [names[at] for at in validated.windows[:-1]],
-        }
-    return name, found
-
-
-def _check(studies: Sequence[Study], focus: Sequence[float]) -> None:
+def check_staging(studies: Sequence[Study], focus: Sequence[float]) -> None:
     if any(not np.array_equal(study.rows, studies[0].rows) for study in studies):
         raise InputError(
             "The quality rules leave out other rows under other windows, so the windows cannot "
@@ -115,27 +68,34 @@ def _stage_under(threshold: float) -> Iterator[None]:
         ) from None
 
 
-def _narrow(study: Study, threshold: float) -> Calibration:
+def _narrow(study: Study, threshold: float) -> tuple[Fit, int]:
+    """Give the stage under a threshold, and the number of its rows."""
     own = study.take(np.flatnonzero(study.y <= reach(threshold)))
-    # The broad stage has applied the quality rules, and the scheme is that of the whole.
-    settings = replace(study.settings, quality=None, validation="groups")
+    # The broad stage has applied the quality rules.
+    settings, axis = replace(study.settings, quality=None), own.recipe.grid.values
     with _stage_under(threshold):
-        return calibrate(
-            own.X, own.y, own.recipe.grid.values, own.groups, settings, instruments=own.instruments
-        )
+        own = Study.of(own.X, own.y, axis, own.groups, settings, instruments=own.instruments)
+        folds = own.folds()
+        return fit_chosen(own, own.select(folds), folds), len(own.y)
 
 
-def _hold_out(studies: Sequence[Study], folds: Folds, focus: Sequence[float]) -> _HeldOut:
+def hold_out(
+    studies: Sequence[Study], folds: Folds, focus: Sequence[float], tick: Tick = no_tick
+) -> HeldOutRows:
+    """Predict the test cells. `studies` holds the same rows under each window."""
     windows, errors = [0] * (len(folds) + 1), list[float]()
     if len(studies) > 1:
         windows, errors = _choose_windows(studies, folds)
     of_cell = np.array(windows)[np.nonzero(folds.test)[0]]
     predicted, stage = np.empty(len(of_cell)), np.empty(len(of_cell), dtype=np.intp)
-    for window in np.unique(of_cell):
-        own = of_cell == window
-        values, stages = _through_stages(studies[window], folds, focus)
-        predicted[own], stage[own] = values[own], stages[own]
-    return _HeldOut(folds, predicted, stage, windows, errors)
+    used, chosen = sorted(set(windows)), {}
+    for done, window in enumerate(used):
+        share = stretch(tick, done / len(used), (done + 1) / len(used))
+        chosen[window] = studies[window].select(folds, share)
+        if (own := of_cell == window).any():
+            values, stages = _through_stages(studies[window], chosen[window], folds, focus)
+            predicted[own], stage[own] = values[own], stages[own]
+    return HeldOutRows(folds, predicted, stage, windows, errors, chosen[windows[-1]])
 
 
 def _choose_windows(studies: Sequence[Study], folds: Folds) -> tuple[list[int], list[float]]:
@@ -153,9 +113,11 @@ def _choose_windows(studies: Sequence[Study], folds: Folds) -> tuple[list[int], 
     return chosen, np.sqrt(squares.mean(axis=1)).tolist()
 
 
-def _through_stages(study: Study, folds: Folds, focus: Sequence[float]) -> tuple[Array, Indices]:
+def _through_stages(
+    study: Study, broad: Selection, folds: Folds, focus: Sequence[float]
+) -> tuple[Array, Indices]:
     """Predict each test cell. References narrow the training rows, and never route a test row."""
-    predicted = study.select(folds).predicted.copy()
+    predicted = broad.predicted.copy()
     stage = np.zeros(len(predicted), dtype=np.intp)
     for number, threshold in enumerate(focus):
         with _stage_under(threshold):
@@ -165,14 +127,13 @@ def _through_stages(study: Study, folds: Folds, focus: Sequence[float]) -> tuple
     return predicted, stage
 
 
-def _as_one(
-    study: Study, stages: Sequence[Calibration], focus: Sequence[float], held: _HeldOut
-) -> Calibration:
+def in_stages(study: Study, broad: Fit, focus: Sequence[float], held: HeldOutRows) -> Fit:
     """Lock the stages together, each with the interval of the held-out rows that it answered."""
     errors, groups = held.predicted - study.y[held.folds.rows], study.groups[held.folds.rows]
+    stages = [(broad, len(study.y)), *(_narrow(study, threshold) for threshold in focus)]
     models: list[LockedModel] = []
     bounds, described = [], []
-    for number, stage in enumerate(stages):
+    for number, (stage, rows) in enumerate(stages):
         own, limits = held.stage == number, stage.model.limits
         enough = len(np.unique(groups[own])) >= LEAST_GROUPS
         bounds.append(
@@ -183,7 +144,7 @@ def _as_one(
         described.append(
             {
                 "below": focus[number - 1] if number else None,
-                "rows": len(stage.cv_predicted) - len(stage.excluded),
+                "rows": rows,
                 "preprocess": stage.preprocess,
                 "components": stage.components,
                 "answered": int(own.sum()),
@@ -191,42 +152,15 @@ def _as_one(
                 "half_width": width,
             }
         )
-    broad = stages[0]
     details = broad.details | {"limits": broad.details["limits"] | {"interval": asdict(bounds[0])}}
     if not focus:
         return replace(broad, model=models[0], details=details)
-    model, count = FocusedModel.of(models, focus), len(study.y)
-    dealt = random_folds(count, min(count, DEFAULT_FOLDS), study.settings.seed)
-    ungrouped = replace(study, groups=np.arange(count), instruments=None)
-    leaky = _through_stages(ungrouped, dealt, focus)[0] - study.y[dealt.rows]
+    model, (ungrouped, dealt) = FocusedModel.of(models, focus), study.dealt_at_random()
+    leaky = _through_stages(ungrouped, ungrouped.select(dealt), dealt, focus)[0]
     return replace(
         broad,
         model=model,
         rmsec=root_mean_square(model.predict(study.X, model.axis).value - study.y),
-        rmsecv_random=root_mean_square(leaky),
+        rmsecv_random=root_mean_square(leaky - study.y[dealt.rows]),
         details=details | {"stages": described},
-    )
-
-
-def _with_errors(
-    found: Calibration, study: Study, held: _HeldOut, labels: Mapping[str, ArrayLike | None]
-) -> Calibration:
-    """Put the errors of the whole procedure in the place of those of its first stage."""
-    tested = held.folds.rows
-    figures = figures_of_merit(held.predicted, study.y[tested])
-    details = found.details | {"accuracy": asdict(figures)}
-    for key, given in labels.items():
-        if given is not None:
-            names = np.array(study.labels(given, f"{key}s"))[tested].tolist()
-            details[f"error_by_{key}"] = errors_by_label(held.predicted - study.y[tested], names)
-    cv_predicted = np.full(study.input_rows, np.nan)
-    cv_predicted[study.rows[tested]] = held.predicted
-    return replace(
-        found,
-        rmsecv=figures.rmse,
-        r2cv=1 - figures.rmse**2 / float(study.y.var()) if figures.r2 is None else figures.r2,
-        bias=figures.bias,
-        folds=[study.rows[rows].tolist() for rows in held.folds.test],
-        cv_predicted=cv_predicted,
-        details=details,
     )

@@ -278,7 +278,7 @@ def compare(
         )
     return Comparison(
         contenders=sorted(rows, key=lambda row: row.rmsecv),
-        folds=[studies[0].rows[test].tolist() for test in folds.test],
+        folds=studies[0].held_out(folds),
     )
 
 

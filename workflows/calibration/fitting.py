@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from spectrail.chemometrics import Calibration, Settings
-from spectrail.chemometrics.calibration.windows_and_stages import calibrate_staged
+from spectrail.chemometrics.calibration.calibrating import calibrate_staged
 from spectrail.chemometrics.steps.windows import Window, joined
 from spectrail.errors import InputError
 from spectrail.kg.ledger.writer import Writer

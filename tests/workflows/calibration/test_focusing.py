@@ -5,7 +5,7 @@ from sklearn.cross_decomposition import PLSRegression
 from spectrail import Workspace
 from spectrail.api.cli import main
 from spectrail.chemometrics import Settings, calibrate
-from spectrail.chemometrics.calibration.windows_and_stages import calibrate_staged
+from spectrail.chemometrics.calibration.calibrating import calibrate_staged
 from spectrail.errors import InputError
 
 AXIS = np.arange(30.0)

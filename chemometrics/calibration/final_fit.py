@@ -1,0 +1,153 @@
+"""Fitting what validation chose to all rows, and locking it with its limits."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from spectrail.chemometrics.arrays import root_mean_square
+from spectrail.chemometrics.calibration.study import Study
+from spectrail.chemometrics.calibration.tuning import (
+    Member,
+    Selection,
+    Tick,
+    no_tick,
+    predict_options,
+    runs_together,
+    stretch,
+)
+from spectrail.chemometrics.diagnostics.limits import (
+    INTERVAL_LEVEL,
+    LOCAL_LEVEL,
+    distance_limit,
+    half_width,
+    local_residuals,
+)
+from spectrail.chemometrics.folds import Folds
+from spectrail.chemometrics.locking.locked import Limits, LockedModel
+from spectrail.chemometrics.locking.predictor import Predictor, held_out_distances
+from spectrail.chemometrics.models.latent import MAX_COMPONENTS, LatentModel
+from spectrail.chemometrics.steps import Resample, Step
+from spectrail.chemometrics.steps.quality_rules import Rule
+
+FEW_GROUPS = 10
+RANGE_MARGIN = 0.1
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Fit:
+    model: LockedModel
+    preprocess: str
+    """The steps as run. An average has its members' recipes, with `` | `` between them."""
+    method: str
+    components: int | None
+    rmsec: float
+    rmsecv_random: float
+    """With rows dealt to folds at random, which shows how much the groups leak."""
+    details: dict[str, Any]
+    notes: tuple[str, ...]
+
+
+def fit_chosen(study: Study, chosen: Selection, folds: Folds, tick: Tick = no_tick) -> Fit:
+    """Lock what was `chosen` on `folds`, which must hold out every row."""
+    model, limits = _lock(study, chosen, folds, stretch(tick, 0, 1 / 3))
+    leaky = _random_error(study, chosen.members, stretch(tick, 1 / 3, 1))
+    curve = _error_by_components(study, chosen.members[0], folds)
+    fitted = model.predictor.predict(study.X)
+    study.refuse_overflow([*fitted, leaky, *curve])
+    details = chosen.details | {
+        "error_by_components": curve,
+        "limits": limits,
+        "members": [
+            {"preprocess": str(m.recipe), "method": str(m.model), "weight": m.weight}
+            for m in chosen.members
+        ],
+    }
+    found = Fit(
+        model=model,
+        preprocess=" | ".join(str(member.recipe) for member in chosen.members),
+        method=str(study.model.but(components=None) if curve else chosen.members[0].model),
+        components=getattr(model.predictor.model, "components_", None),
+        rmsec=root_mean_square(fitted - study.y),
+        rmsecv_random=leaky,
+        details=details,
+        notes=(),
+    )
+    return replace(found, notes=(*_notes(study, found), *chosen.notes))
+
+
+def _lock(
+    study: Study, chosen: Selection, folds: Folds, tick: Tick
+) -> tuple[LockedModel, dict[str, Any]]:
+    X, y, groups = study.X, study.y, study.groups[folds.rows]
+    predictor = Predictor.fit(chosen.members, X, y)
+    components = len(predictor.domain.variances)
+    t2, residuals = held_out_distances(chosen.members, X, y, folds, components, tick)
+    # Where the components span everything, residuals are only rounding.
+    rounding = 1e-12 * float(predictor.preprocess(X).var(axis=0) @ predictor.domain.weights**2)
+    usual, local = local_residuals(residuals, groups, rounding)
+    bounds = {
+        "t2": distance_limit(t2, groups, least=max(components, 1)),
+        "q": distance_limit(np.vecdot(residuals, residuals), groups, least=rounding),
+        "local": distance_limit(local, groups, least=1.0, level=LOCAL_LEVEL),
+        "interval": half_width(chosen.predicted - y[folds.rows], groups),
+    }
+    margin = min(bounds["interval"].value, RANGE_MARGIN * float(np.ptp(y)))
+    limits = Limits(
+        t2=bounds["t2"].value,
+        q=bounds["q"].value,
+        local=bounds["local"].value,
+        half_width=bounds["interval"].value,
+        level=INTERVAL_LEVEL,
+        lowest=float(y.min()) - margin,
+        highest=float(y.max()) + margin,
+    )
+    settings = study.settings
+    opened = any(isinstance(step, Resample) for step in Step.parse(settings.preprocess or ""))
+    rules = tuple(rule for rule in Rule.parse(settings.quality or "") if not rule.needs_samples)
+    described = {key: asdict(bound) for key, bound in bounds.items()}
+    return LockedModel.seal(predictor, limits, usual, rules, opened, X, y), described
+
+
+def _random_error(study: Study, members: Sequence[Member], tick: Tick) -> float:
+    """Give the error with rows dealt at random. Only plain PLS is quick enough to tune again."""
+    ungrouped, folds = study.dealt_at_random()
+    if runs_together(study.model, study.recipe) and not study.settings.search:
+        predicted = ungrouped.select(folds).predicted
+    else:
+        tables = [
+            predict_options(study.X, study.y, m.recipe, m.model, m.model.options(), folds, tick)
+            for m in members
+        ]
+        predicted = np.average(tables, axis=0, weights=[m.weight for m in members])[0]
+    return root_mean_square(predicted - study.y[folds.rows])
+
+
+def _error_by_components(study: Study, member: Member, folds: Folds) -> list[float]:
+    """Give the plain, not nested, error with 1, 2, ... components."""
+    if not isinstance(member.model, LatentModel):
+        return []
+    most = max(MAX_COMPONENTS, member.model.setting("components"))
+    most = min(most, int(folds.train.sum(axis=1).max()) - 1, len(member.recipe.output_grid))
+    options = [{"components": count} for count in range(1, most + 1)]
+    table = predict_options(study.X, study.y, member.recipe, member.model, options, folds)
+    return [root_mean_square(row - study.y[folds.rows]) for row in table]
+
+
+def _notes(study: Study, found: Fit) -> Iterator[str]:
+    asked, groups = study.model.parameters.get("components"), len(np.unique(study.groups))
+    if study.excluded:
+        yield f"Quality rules left out {len(study.excluded)} of {study.input_rows} spectra."
+    if not found.model.takes_other_axes and "resample" in found.preprocess:
+        yield "The axis is unevenly spaced, so spectra are resampled before they are filtered."
+    if asked and found.components is not None and found.components < asked:
+        yield f"The spectra support only {found.components} of the {asked} components asked for."
+    if not asked and found.components == MAX_COMPONENTS:
+        yield f"The model has the most components tried, {MAX_COMPONENTS}. More can be set by hand."
+    if groups < FEW_GROUPS:
+        yield f"With only {groups} groups, the error, interval and limits are themselves uncertain."
+    if not found.details["limits"]["interval"]["rule"].startswith("rank"):
+        yield "There are too few rows for a 95 % rank, so the interval is Student's t times RMSECV."
+    if study.settings.validation in ("forward", "kennard_stone"):
+        yield "The error is from the chosen split. The interval and limits are from group folds."

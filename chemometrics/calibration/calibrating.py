@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,7 +22,12 @@ from spectrail.chemometrics.calibration.windows_and_stages import (
     hold_out,
     in_stages,
 )
-from spectrail.chemometrics.validation.accuracy import errors_by_label, figures_of_merit
+from spectrail.chemometrics.validation.accuracy import (
+    AccuracyFields,
+    LabelError,
+    errors_by_label,
+    figures_of_merit,
+)
 
 Progress = Callable[[int, int], None]
 
@@ -136,13 +141,13 @@ def _with_errors(
     figures = figures_of_merit(held.predicted, study.y[tested])
     r2cv = 1 - figures.rmse**2 / float(study.y.var()) if figures.r2 is None else figures.r2
 
-    def errors_by(labels: ArrayLike, what: str) -> dict[str, dict[str, Any]]:
+    def errors_by(labels: ArrayLike, what: str) -> dict[str, LabelError]:
         names = study.labels(labels, what)
         return errors_by_label(held.predicted - study.y[tested], [names[row] for row in tested])
 
     details = fit.details | {
         "validation": study.settings.validation,
-        "accuracy": asdict(figures),
+        "accuracy": cast(AccuracyFields, asdict(figures)),
         "excluded": [{"row": row, "reason": why} for row, why in study.excluded.items()],
         "error_by_group": errors_by(groups, "groups"),
     }

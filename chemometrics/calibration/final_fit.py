@@ -1,12 +1,12 @@
 """Fitting what validation chose to all rows, and locking it with its limits."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from spectrail.chemometrics.arrays import root_mean_square
+from spectrail.chemometrics.calibration.details import Details
 from spectrail.chemometrics.calibration.study import Study
 from spectrail.chemometrics.calibration.tuning import (
     Member,
@@ -19,10 +19,8 @@ from spectrail.chemometrics.calibration.tuning import (
 )
 from spectrail.chemometrics.diagnostics.limits import (
     INTERVAL_LEVEL,
-    LOCAL_LEVEL,
-    distance_limit,
-    half_width,
-    local_residuals,
+    Bounds,
+    held_out_bounds,
 )
 from spectrail.chemometrics.folds import Folds
 from spectrail.chemometrics.locking.locked import Limits, LockedModel
@@ -45,7 +43,7 @@ class Fit:
     rmsec: float
     rmsecv_random: float
     """With rows dealt to folds at random, which shows how much the groups leak."""
-    details: dict[str, Any]
+    details: Details
     notes: tuple[str, ...]
 
 
@@ -77,28 +75,21 @@ def fit_chosen(study: Study, chosen: Selection, folds: Folds, tick: Tick = no_ti
     return replace(found, notes=(*_notes(study, found), *chosen.notes))
 
 
-def _lock(
-    study: Study, chosen: Selection, folds: Folds, tick: Tick
-) -> tuple[LockedModel, dict[str, Any]]:
+def _lock(study: Study, chosen: Selection, folds: Folds, tick: Tick) -> tuple[LockedModel, Bounds]:
     X, y, groups = study.X, study.y, study.groups[folds.rows]
     predictor = Predictor.fit(chosen.members, X, y)
     components = len(predictor.domain.variances)
     t2, residuals = held_out_distances(chosen.members, X, y, folds, components, tick)
     # Where the components span everything, residuals are only rounding.
     rounding = 1e-12 * float(predictor.preprocess(X).var(axis=0) @ predictor.domain.weights**2)
-    usual, local = local_residuals(residuals, groups, rounding)
-    bounds = {
-        "t2": distance_limit(t2, groups, least=max(components, 1)),
-        "q": distance_limit(np.vecdot(residuals, residuals), groups, least=rounding),
-        "local": distance_limit(local, groups, least=1.0, level=LOCAL_LEVEL),
-        "interval": half_width(chosen.predicted - y[folds.rows], groups),
-    }
-    margin = min(bounds["interval"].value, RANGE_MARGIN * float(np.ptp(y)))
+    errors = chosen.predicted - y[folds.rows]
+    bounds, usual = held_out_bounds(t2, residuals, errors, groups, max(components, 1), rounding)
+    margin = min(bounds["interval"]["value"], RANGE_MARGIN * float(np.ptp(y)))
     limits = Limits(
-        t2=bounds["t2"].value,
-        q=bounds["q"].value,
-        local=bounds["local"].value,
-        half_width=bounds["interval"].value,
+        t2=bounds["t2"]["value"],
+        q=bounds["q"]["value"],
+        local=bounds["local"]["value"],
+        half_width=bounds["interval"]["value"],
         level=INTERVAL_LEVEL,
         lowest=float(y.min()) - margin,
         highest=float(y.max()) + margin,
@@ -106,8 +97,7 @@ def _lock(
     settings = study.settings
     opened = any(isinstance(step, Resample) for step in Step.parse(settings.preprocess or ""))
     rules = tuple(rule for rule in Rule.parse(settings.quality or "") if not rule.needs_samples)
-    described = {key: asdict(bound) for key, bound in bounds.items()}
-    return LockedModel.seal(predictor, limits, usual, rules, opened, X, y), described
+    return LockedModel.seal(predictor, limits, usual, rules, opened, X, y), bounds
 
 
 def _random_error(study: Study, members: Sequence[Member], tick: Tick) -> float:

@@ -15,6 +15,7 @@ from functools import partial
 import numpy as np
 
 from spectrail.chemometrics.arrays import Array, Indices, finite_rows
+from spectrail.chemometrics.calibration.details import Details, RecipeTried
 from spectrail.chemometrics.calibration.tuning import (
     Member,
     Nest,
@@ -158,14 +159,14 @@ def search(
     options = model.options()
     defaults: list[Candidate] = []
     leaders: list[list[Candidate]] = [[] for _ in nest.contests]
-    tried = []
+    tried: list[RecipeTried] = []
     work = partial(_try_recipes, X, y, groups, model, nest)
     for entries, as_default in in_runs(work, enumerate(recipes)):
         defaults += as_default
         leaders = [_shortlist([*best, new]) for best, new in zip(leaders, entries, strict=True)]
         final = entries[-1]
-        named = {"preprocess": str(recipes[final.recipe]), **options[final.option]}
-        tried.append({**named, "rmsecv": math.sqrt(final.mse)})
+        recipe, count = str(recipes[final.recipe]), options[final.option]["components"]
+        tried.append({"preprocess": recipe, "components": count, "rmsecv": math.sqrt(final.mse)})
         tick((final.recipe + 1) / len(recipes))
 
     teams = [
@@ -174,7 +175,7 @@ def search(
     ]
     predicted = np.concatenate([sum(e.held_out * w for e, w in team) for team in teams])
     kept = [team[0][0] is default for team, default in zip(teams, defaults, strict=True)]
-    details = {
+    details: Details = {
         "search": {
             "tried": tried,
             "default": str(recipes[0]),

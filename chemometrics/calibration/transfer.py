@@ -7,8 +7,7 @@ so the standards need no reference.
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,12 +15,11 @@ from numpy.typing import ArrayLike
 from spectrail.chemometrics.arrays import Array, Indices, Mask, as_codes, root_mean_square
 from spectrail.chemometrics.axes import Grid, oriented
 from spectrail.chemometrics.calibration.calibrating import Progress, reproducibly
+from spectrail.chemometrics.calibration.details import CorrectionDetails
 from spectrail.chemometrics.calibration.tuning import Nest, choose
 from spectrail.chemometrics.diagnostics.limits import (
-    LOCAL_LEVEL,
-    distance_limit,
-    half_width,
-    local_residuals,
+    Bounds,
+    held_out_bounds,
 )
 from spectrail.chemometrics.folds import Folds, group_folds, inner_folds
 from spectrail.chemometrics.locking.locked import LockedModel
@@ -63,7 +61,7 @@ class Transfer:
     rmsd_fitted: float
     rmsd: float
     """On held-out standards, with the correction chosen inside each fold."""
-    details: dict[str, Any]
+    details: CorrectionDetails
     notes: tuple[str, ...]
 
 
@@ -215,31 +213,25 @@ def _lock(
     left: Array,
     differences: Array,
     groups: Indices,
-) -> tuple[LockedModel, dict[str, Any]]:
+) -> tuple[LockedModel, Bounds]:
     """Widen the parent's limits by what the correction leaves in held-out standards.
 
     The standards' own T², Q and errors would flatter, since the parent was fitted to them.
     """
     domain, before = predictor.domain, parent.limits
-    distances = domain.distances(domain.mean + left)
-    rounding = 1e-12 * before.q
-    usual, local = local_residuals(distances.residuals, groups, rounding)
-    added = {
-        "t2": distance_limit(distances.t2, groups, least=1e-12 * before.t2),
-        "q": distance_limit(distances.q, groups, least=rounding),
-        "local": distance_limit(local, groups, least=1.0, level=LOCAL_LEVEL),
-        "interval": half_width(differences, groups),
-    }
+    _, residuals, t2, _ = domain.distances(domain.mean + left)
+    added, usual = held_out_bounds(
+        t2, residuals, differences, groups, 1e-12 * before.t2, 1e-12 * before.q
+    )
     limits = replace(
         before,
-        t2=before.t2 + added["t2"].value,
-        q=before.q + added["q"].value,
-        local=max(before.local, added["local"].value),
-        half_width=math.hypot(before.half_width, added["interval"].value),
+        t2=before.t2 + added["t2"]["value"],
+        q=before.q + added["q"]["value"],
+        local=max(before.local, added["local"]["value"]),
+        half_width=math.hypot(before.half_width, added["interval"]["value"]),
     )
     usual = usual + parent.usual_residuals
     locked = LockedModel.seal(
         predictor, limits, usual, parent.rules, parent.takes_other_axes, X, values
     )
-    described = {name: asdict(bound) for name, bound in added.items()}
-    return replace(locked, selectivity_ratio=parent.selectivity_ratio), described
+    return replace(locked, selectivity_ratio=parent.selectivity_ratio), added

@@ -1,12 +1,12 @@
 """Choosing a method's parameters inside each fold, and predicting the rows that it holds out."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from spectrail.chemometrics.arrays import Array, Indices, Mask
+from spectrail.chemometrics.calibration.details import Details
 from spectrail.chemometrics.folds import Folds
 from spectrail.chemometrics.models import PLS, Model
 from spectrail.chemometrics.models.base import Option
@@ -44,7 +44,7 @@ class Selection:
 
     members: list[Member]
     predicted: Array
-    details: dict[str, Any] = field(default_factory=dict)
+    details: Details
     notes: tuple[str, ...] = ()
 
 
@@ -174,5 +174,5 @@ def tune(
         elif not final:
             predicted[own] = held_out[best, own]
         chosen.append(option)
-    details = {"tried": tried, "chosen_in_folds": chosen[:-1]}
+    details = Details(tried=tried, chosen_in_folds=chosen[:-1])
     return Selection([Member(recipe, model.but(**chosen[-1]))], predicted, details)

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from spectrail.chemometrics.arrays import Array, Indices, root_mean_square
+from spectrail.chemometrics.calibration.details import StageDetails
 from spectrail.chemometrics.calibration.final_fit import Fit, fit_chosen
 from spectrail.chemometrics.calibration.study import LEAST_GROUPS, Study
 from spectrail.chemometrics.calibration.tuning import (
@@ -132,14 +133,15 @@ def in_stages(study: Study, broad: Fit, focus: Sequence[float], held: HeldOutRow
     errors, groups = held.predicted - study.y[held.folds.rows], study.groups[held.folds.rows]
     stages = [(broad, len(study.y)), *(_narrow(study, threshold) for threshold in focus)]
     models: list[LockedModel] = []
-    bounds, described = [], []
+    described: list[StageDetails] = []
+    bounds = []
     for number, (stage, rows) in enumerate(stages):
         own, limits = held.stage == number, stage.model.limits
         enough = len(np.unique(groups[own])) >= LEAST_GROUPS
         bounds.append(
             half_width(errors[own], groups[own]) if enough else half_width(errors, groups)
         )
-        width = bounds[-1].value if enough else max(bounds[-1].value, limits.half_width)
+        width = bounds[-1]["value"] if enough else max(bounds[-1]["value"], limits.half_width)
         models.append(replace(stage.model, limits=replace(limits, half_width=width)))
         described.append(
             {
@@ -152,7 +154,7 @@ def in_stages(study: Study, broad: Fit, focus: Sequence[float], held: HeldOutRow
                 "half_width": width,
             }
         )
-    details = broad.details | {"limits": broad.details["limits"] | {"interval": asdict(bounds[0])}}
+    details = broad.details | {"limits": broad.details["limits"] | {"interval": bounds[0]}}
     if not focus:
         return replace(broad, model=models[0], details=details)
     model, (ungrouped, dealt) = FocusedModel.of(models, focus), study.dealt_at_random()

@@ -1,9 +1,9 @@
 """Intervals and the limits of T² and Q, from values of rows whose group was held out."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
+from typing_extensions import TypedDict
 
 from spectrail.chemometrics.arrays import Array, Indices, root_mean_square
 
@@ -15,11 +15,17 @@ LEAST_FREEDOM = 8.0
 QUIET_CHANNEL = 0.01
 
 
-@dataclass(frozen=True)
-class Bound:
+class Bound(TypedDict):
     value: float
     rule: str
     level: float
+
+
+class Bounds(TypedDict):
+    t2: Bound
+    q: Bound
+    local: Bound
+    interval: Bound
 
 
 def hotelling_limit(rows: int, components: int, level: float) -> float:
@@ -58,13 +64,14 @@ def half_width(errors: Array, groups: Indices) -> Bound:
     student = float(stdtrit(degrees_of_freedom(errors, groups), tail))
     rank = _rank(len(errors), INTERVAL_LEVEL)
     if rank > len(errors):
-        return Bound(student * root_mean_square(errors), "Student's t times RMSECV", INTERVAL_LEVEL)
+        width = student * root_mean_square(errors)
+        return Bound(value=width, rule="Student's t times RMSECV", level=INTERVAL_LEVEL)
     widening = student / float(ndtri(tail))
     return Bound(
-        float(np.sort(np.abs(errors))[rank - 1]) * widening,
-        f"rank {rank} of {len(errors)} absolute out-of-group errors, times {widening:.3f} "
+        value=float(np.sort(np.abs(errors))[rank - 1]) * widening,
+        rule=f"rank {rank} of {len(errors)} absolute out-of-group errors, times {widening:.3f} "
         "(Student's t over the normal quantile) for the number of groups",
-        INTERVAL_LEVEL,
+        level=INTERVAL_LEVEL,
     )
 
 
@@ -89,7 +96,8 @@ def distance_limit(
         (formula, f"log-normal limit of out-of-group values, {freedom:.1f} degrees of freedom"),
         (least, "the least limit allowed, since the out-of-group values are all smaller"),
     ]
-    return Bound(*max(bounds), level)
+    value, rule = max(bounds)
+    return Bound(value=value, rule=rule, level=level)
 
 
 def local_residuals(residuals: Array, groups: Indices, least: float) -> tuple[Array, Array]:
@@ -105,3 +113,17 @@ def local_residuals(residuals: Array, groups: Indices, least: float) -> tuple[Ar
     floor = QUIET_CHANNEL * squares.mean() + least
     others = (total - sums) / (len(squares) - sizes)[:, None] + floor
     return total / len(squares) + floor, (squares / others[codes]).max(axis=1)
+
+
+def held_out_bounds(
+    t2: Array, residuals: Array, errors: Array, groups: Indices, least_t2: float, least_q: float
+) -> tuple[Bounds, Array]:
+    """Give every bound of a model, and each channel's usual squared residual."""
+    usual, local = local_residuals(residuals, groups, least_q)
+    bounds = Bounds(
+        t2=distance_limit(t2, groups, least_t2),
+        q=distance_limit(np.vecdot(residuals, residuals), groups, least_q),
+        local=distance_limit(local, groups, least=1.0, level=LOCAL_LEVEL),
+        interval=half_width(errors, groups),
+    )
+    return bounds, usual

@@ -64,7 +64,7 @@ class ChartLimits:
         for values in np.maximum(held_out.T[:2], ROUNDING):
             usual = np.exp(np.log(values) @ weights / weights.sum(axis=0))
             factor = distance_limit(values / (weights @ usual), batches, LEAST_FACTOR, LEVEL)
-            curves.append(factor.value * usual)
+            curves.append(factor["value"] * usual)
         isolation = np.quantile(held_out[:, 2], [LEVEL], method="higher")
         return cls(knots, curves[0], curves[1], isolation)
 

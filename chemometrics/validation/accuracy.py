@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from typing_extensions import TypedDict
 
 from spectrail.chemometrics.arrays import Array, as_numbers, as_references, root_mean_square
 from spectrail.errors import InputError
@@ -25,6 +25,24 @@ class Accuracy:
     """1 - SSE/SST."""
     slope: float | None
     """Of predicted on reference."""
+
+
+class AccuracyFields(TypedDict):
+    """`Accuracy` as JSON."""
+
+    rows: int
+    rmse: float
+    bias: float
+    sep: float | None
+    rpd: float | None
+    r2: float | None
+    slope: float | None
+
+
+class LabelError(TypedDict):
+    rows: int
+    rmse: float
+    bias: float
 
 
 def figures_of_merit(predicted: ArrayLike, reference: ArrayLike) -> Accuracy:
@@ -48,7 +66,7 @@ def figures_of_merit(predicted: ArrayLike, reference: ArrayLike) -> Accuracy:
     )
 
 
-def errors_by_label(errors: Array, labels: Sequence[str]) -> dict[str, dict[str, Any]]:
+def errors_by_label(errors: Array, labels: Sequence[str]) -> dict[str, LabelError]:
     names, codes, rows = np.unique(labels, return_inverse=True, return_counts=True)
     rmse, bias = np.sqrt(np.bincount(codes, errors**2) / rows), np.bincount(codes, errors) / rows
     return {

@@ -13,6 +13,7 @@ from spectrail.chemometrics import LockedModel, kennard_stone
 from spectrail.chemometrics.arrays import Array
 from spectrail.chemometrics.axes import Grid
 from spectrail.chemometrics.calibration import transfer as corrections
+from spectrail.chemometrics.calibration.details import TransferDetails
 from spectrail.chemometrics.steps.quality_rules import failures
 from spectrail.chemometrics.steps.windows import joined
 from spectrail.errors import InputError, NotFoundError
@@ -248,13 +249,14 @@ def _evidence(
     """Describe the standards. Their values on the old instrument stand as the references."""
     before, ids = records.json(parent.evidence, Evidence), [spectrum.id for spectrum in new]
     samples = [id_of(spectrum.sample) for spectrum in new]
-    summary = {
+    summary: TransferDetails = {
         "from": parent.label,
         "to": id_of(new[0].instrument or ""),
         "standards": list(dict.fromkeys(samples)),
         "correction": found.correction,
         "rmsd_before": found.rmsd_before,
         "rmsd": found.rmsd,
+        **found.details,
     }
     note = (
         f"RMSECV joins the {parent.rmsecv:.3g} of {parent.label} with the {found.rmsd:.3g} by "
@@ -270,6 +272,6 @@ def _evidence(
         folds=[[ids[at] for at in fold] for fold in found.folds],
         r2cv=1 - (1 - before.r2cv) * (rmsecv / parent.rmsecv) ** 2,
         bias=before.bias + float(np.mean(found.cv_predicted - found.old_values)),
-        details={"transfer": summary | found.details},
+        details={"transfer": summary},
         notes=[note, *found.notes],
     )

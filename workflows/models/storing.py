@@ -1,9 +1,10 @@
 """Storing, loading and describing locked models."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from spectrail.chemometrics import LockedModel
+from spectrail.chemometrics.calibration.details import Details
 from spectrail.chemometrics.locking.focused import FocusedModel, unlock
 from spectrail.errors import IntegrityError
 from spectrail.kg.ledger.reader import Records
@@ -18,6 +19,13 @@ from spectrail.workflows.session import Session
 
 _MODELS_KEPT_LOADED = 32
 
+# Stored details are decoded as they were written. Decoding a TypedDict would drop the keys of
+# other releases, and refuse the null that stands for a NaN.
+if TYPE_CHECKING:
+    _StoredDetails = Details
+else:
+    _StoredDetails = dict[str, Any]
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Evidence:
@@ -30,7 +38,7 @@ class Evidence:
     folds: list[list[str]]
     r2cv: float
     bias: float
-    details: dict[str, Any]
+    details: _StoredDetails
     notes: list[str]
 
 
@@ -73,7 +81,7 @@ class ModelSummary(Recorded, Displayed):
     gate: str
     shapes: list[str]
     vip: list[float] | None
-    details: dict[str, Any]
+    details: Details
     notes: list[str]
 
 

@@ -175,7 +175,7 @@ def test_limits_and_intervals_hold_for_new_groups_when_groups_are_few():
     for _ in range(300):
         known = random.normal(size=6)[groups] + 0.7 * random.normal(size=120)
         new = np.hypot(1, 0.7) * random.normal(size=200)
-        covered.append(np.abs(new) <= half_width(known, groups).value)
-        flagged.append(np.exp(new) > distance_limit(np.exp(known), groups, 1e-9).value)
+        covered.append(np.abs(new) <= half_width(known, groups)["value"])
+        flagged.append(np.exp(new) > distance_limit(np.exp(known), groups, 1e-9)["value"])
     assert 0.93 < np.mean(covered) < 0.97
     assert 0.001 < np.mean(flagged) < 0.012

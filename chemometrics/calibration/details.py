@@ -1,0 +1,94 @@
+"""The keys of a model's `details`, which are plain JSON."""
+
+# Before Python 3.12, pydantic builds a schema only from this TypedDict.
+from typing_extensions import TypedDict
+
+from spectrail.chemometrics.diagnostics.limits import Bounds
+from spectrail.chemometrics.models.base import Option
+from spectrail.chemometrics.validation.accuracy import AccuracyFields, LabelError
+
+
+class RecipeTried(TypedDict):
+    preprocess: str
+    components: int
+    rmsecv: float
+
+
+class SearchDetails(TypedDict):
+    tried: list[RecipeTried]
+    default: str
+    kept_default: bool
+    folds_that_kept_default: int
+
+
+class MemberDetails(TypedDict):
+    preprocess: str
+    method: str
+    weight: float
+
+
+class ExcludedRow(TypedDict):
+    row: int
+    reason: str
+
+
+class WindowTried(TypedDict):
+    window: str
+    rmsecv: float
+
+
+class WindowDetails(TypedDict):
+    tried: list[WindowTried]
+    chosen_in_folds: list[str]
+
+
+class StageDetails(TypedDict):
+    below: float | None
+    rows: int
+    preprocess: str
+    components: int | None
+    answered: int
+    rmsecv: float | None
+    half_width: float
+
+
+class CorrectionTried(TypedDict):
+    correction: str
+    rmsd: float
+
+
+class CorrectionDetails(TypedDict):
+    tried: list[CorrectionTried]
+    chosen_in_folds: list[str]
+    added_to_limits: Bounds
+
+
+# A class cannot declare a key that is a Python keyword.
+_Ends = TypedDict("_Ends", {"from": str, "to": str})
+
+
+class TransferDetails(_Ends, CorrectionDetails):
+    standards: list[str]
+    correction: str
+    rmsd_before: float
+    rmsd: float
+
+
+class Details(TypedDict, total=False):
+    """A model has the keys of what was done to make it. A transferred one has only `transfer`."""
+
+    validation: str
+    accuracy: AccuracyFields
+    error_by_components: list[float]
+    error_by_group: dict[str, LabelError]
+    error_by_source: dict[str, LabelError]
+    limits: Bounds
+    members: list[MemberDetails]
+    excluded: list[ExcludedRow]
+    tried: list[Option]  # each with its `rmsecv`
+    chosen_in_folds: list[Option]
+    search: SearchDetails
+    window: str
+    windows: WindowDetails
+    stages: list[StageDetails]
+    transfer: TransferDetails

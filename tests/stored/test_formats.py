@@ -12,6 +12,7 @@ from spectrail.api.encoding import to_json
 from spectrail.kg.ledger.reader import FORMAT_VERSION
 from spectrail.kg.lineage.reading import is_identity
 from spectrail.workflows.audit.replaying import REPLAYS
+from spectrail.workflows.calibration.frames import model_rows
 
 HERE = Path(__file__).parent
 
@@ -127,3 +128,12 @@ def test_it_takes_new_records_and_signatures(lab, kept):
     assert (found.problems, found.signatures) == ([], 2)
     answer = lab.query(f"ASK {{ <{card.iri}> prov:wasDerivedFrom+ ?old . ?old st:id 'bank' }}")
     assert answer["boolean"]
+
+
+def test_every_model_gives_its_rows(lab):
+    for stored in lab.list("model"):
+        model, frame = lab.show(stored["iri"]), model_rows(lab, stored["iri"]).to_frame()
+        fit = frame[~frame.screened]
+        assert len(fit) == model.rows, model.name
+        if not model.parent:
+            assert ((fit.fitted - fit.reference) ** 2).mean() == pytest.approx(model.rmsec**2)

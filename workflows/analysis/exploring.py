@@ -9,12 +9,7 @@ from spectrail import chemometrics
 from spectrail.chemometrics import Exploration
 from spectrail.chemometrics.diagnostics.bands import Band, strongest_bands
 from spectrail.errors import CheckFailedError, InputError
-from spectrail.kg.lineage.reading import binding_shapes
-from spectrail.kg.lineage.set_rows import SetGraph
-from spectrail.kg.records.base import id_of
-from spectrail.kg.records.derived import CalibrationSet
-from spectrail.workflows.calibration.admission import admitted_rows
-from spectrail.workflows.calibration.gating import judge
+from spectrail.workflows.calibration.admission import admitted_now
 from spectrail.workflows.results import Displayed
 from spectrail.workflows.session import Session
 
@@ -72,16 +67,14 @@ def explore(
     group_by: str | None = None,
 ) -> SetExploration:
     """Describe the rows that the gate admits: PCA, data-quality tests, clusters and correlation."""
-    records = workspace.records.frozen()
-    graph = SetGraph(records, records.find(set, CalibrationSet))
-    verdict, gate = judge(records, graph, binding_shapes(records))
-    data = admitted_rows(records, graph, verdict.rejected)
+    data, violations = admitted_now(workspace, set)
+    graph = data.graph
     notes = []
-    if gate.violations:
+    if violations:
         notes.append(
             f"{graph.set.label} fails the gate, so this shows only the {len(data.rows):,} of "
             f"{len(graph.rows):,} rows that pass. `spectrail gate` lists every violation; the "
-            f"first is: {gate.violations[0].message}"
+            f"first is: {violations[0].message}"
         )
         if len(data.rows) < LEAST_ROWS:
             raise CheckFailedError(f"Exploring needs {LEAST_ROWS} sound rows. {notes[0]}")
@@ -97,18 +90,18 @@ def explore(
     )
     return SetExploration(
         **{field.name: getattr(found, field.name) for field in fields(found)},
-        set=records.iri(graph.set.key),
+        set=workspace.records.iri(graph.set.key),
         name=graph.set.id,
         version=graph.set.revision,
         analyte=graph.set.analyte,
         unit_symbol=data.unit,
         axis_unit=graph.set.axis_unit,
-        conforms=not gate.violations,
+        conforms=not violations,
         ids=data.ids,
         reference=data.y.tolist(),
         group_by=grouping.claim if grouping else None,
         groups=labels,
-        excluded=[id_of(key) for key in verdict.rejected],
+        excluded=data.rejected,
         correlated_bands=strongest_bands(np.array(found.axis), np.square(found.correlation or [])),
         notes=[*notes, *_readings(found)],
     ).of(workspace)

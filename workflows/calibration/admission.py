@@ -1,6 +1,6 @@
 """The rows of a set that passed the gate, as arrays."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from spectrail.chemometrics import Rule
 from spectrail.chemometrics.steps.windows import Window
+from spectrail.kg.gate.verdicts import Violation
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.lineage.groups import Grouping, Groups
+from spectrail.kg.lineage.reading import binding_shapes
 from spectrail.kg.lineage.set_rows import Row, SetGraph
 from spectrail.kg.records.base import Key, content_hash
 from spectrail.kg.records.derived import CalibrationSet, Derived, GateReport, Model
@@ -22,6 +24,7 @@ from spectrail.workflows.calibration.gating import (
     gate_refusal,
     gate_result,
     graph_as_gated,
+    judge,
     run_gate,
 )
 from spectrail.workflows.models.averaging import Members, find_members, means, pinned
@@ -51,6 +54,18 @@ class Admitted:
     @property
     def ids(self) -> list[str]:
         return [row.spectrum.id for row in self.rows]
+
+    @property
+    def rejected(self) -> list[str]:
+        """The ids of the set's other rows."""
+        admitted = {*self.ids}
+        return [row.spectrum.id for row in self.graph.rows if row.spectrum.id not in admitted]
+
+    def attributes(self, row: Row) -> Iterator[tuple[str, str]]:
+        """Yield the names and values of a row's own attributes, then of its materials'."""
+        yield from row.spectrum.attributes.items()
+        for key in row.materials:
+            yield from ((a.name, a.value) for a in self.graph.lineage.attributes(key))
 
     def grouping(self, claim: str | None) -> Grouping:
         return Groups(self.graph, self.rows).grouping(claim)
@@ -94,6 +109,14 @@ def admit(
     ):
         raise GateError(f"{graph.set.label} {why} `spectrail gate` lists every violation.", result)
     return admitted_rows(workspace.records, graph, report.rejected), report
+
+
+def admitted_now(workspace: Session, set: str) -> tuple[Admitted, list[Violation]]:
+    """Return the rows that pass the gate, to look at. It stores nothing, not even a report."""
+    records = workspace.records.frozen()
+    graph = SetGraph(records, records.find(set, CalibrationSet))
+    verdict, found = judge(records, graph, binding_shapes(records))
+    return admitted_rows(records, graph, verdict.rejected), found.violations
 
 
 def admitted_rows(records: Records, graph: SetGraph, rejected: Iterable[Key]) -> Admitted:

@@ -10,7 +10,7 @@ from spectrail.chemometrics.steps.windows import Window, joined
 from spectrail.errors import InputError
 from spectrail.kg.ledger.writer import Writer
 from spectrail.kg.lineage.groups import Grouping
-from spectrail.kg.lineage.set_rows import Row, SetGraph
+from spectrail.kg.lineage.set_rows import Row
 from spectrail.kg.records.base import Key
 from spectrail.kg.records.derived import GateReport, Model
 from spectrail.workflows.calibration.admission import Admitted
@@ -27,14 +27,13 @@ def calibration_inputs(data: Admitted, grouping: Grouping) -> dict[str, Any]:
         "row_names": data.ids,
         "instruments": grouping.instruments,
         "samples": [row.spectrum.sample for row in data.rows],
-        "sources": [_source(data.graph, row) for row in data.rows],
+        "sources": [_source(data, row) for row in data.rows],
         "times": _times(data),
     }
 
 
-def _source(graph: SetGraph, row: Row) -> str:
-    inherited = ((a.name, a.value) for key in row.materials for a in graph.lineage.attributes(key))
-    for name, value in (*row.spectrum.attributes.items(), *inherited):
+def _source(data: Admitted, row: Row) -> str:
+    for name, value in data.attributes(row):
         if name.casefold() == "source":
             return value.casefold()
     return "design" if row.references[0].basis == "nominal" else "process"

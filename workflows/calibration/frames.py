@@ -1,0 +1,164 @@
+"""A set's rows and a model's rows, for work of your own. Nothing here is stored."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from spectrail.chemometrics.arrays import Array
+from spectrail.chemometrics.locking.focused import FocusedEstimates, unpadded
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.lineage.life import find_model
+from spectrail.kg.records.base import id_of
+from spectrail.kg.records.derived import Model
+from spectrail.kg.records.facts import Spectrum
+from spectrail.workflows.calibration.admission import admitted_now, as_trained
+from spectrail.workflows.models.storing import Evidence, load_model
+from spectrail.workflows.results import Results
+from spectrail.workflows.session import Session
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SetRow:
+    id: str
+    sample: str
+    batch: str | None
+    instrument: str | None
+    time: datetime | None
+    process_hours: float | None
+    attributes: dict[str, str]  # its own, and those of the materials that it derives from
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
+class SetData:
+    """The rows that the gate admits. `X` is (rows, channels), and `y` is in `unit`."""
+
+    X: Array
+    y: Array
+    axis: Array
+    axis_unit: str | None
+    unit: str
+    analyte: str
+    rows: list[SetRow]
+    rejected: list[str]
+    conforms: bool  # a set can fail the gate as a whole, with no row rejected
+
+    @property
+    def ids(self) -> list[str]:
+        return [row.id for row in self.rows]
+
+    def __repr__(self) -> str:
+        return (
+            f"SetData({self.analyte} in {self.unit}: {len(self.rows)} rows, "
+            f"{len(self.axis)} channels, {len(self.rejected)} rejected)"
+        )
+
+    def to_frame(self) -> Any:
+        """Return a pandas data frame: the fields of `SetRow`, `reference`, and each channel.
+
+        An attribute is a column such as `attributes.site`. A channel's name is its place on the
+        axis, as a number, so `frame[data.axis]` is `X`.
+        """
+        import pandas
+
+        labels = Results(self.rows).to_frame().assign(reference=self.y)
+        return pandas.concat([labels, pandas.DataFrame(self.X, columns=self.axis)], axis=1)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ModelRow:
+    """Values are in the model's unit. T², Q and the scores are those of the final model."""
+
+    id: str
+    sample: str
+    group: str
+    reference: float
+    predicted: float | None  # with its group held out; None if it never was
+    residual: float | None  # predicted - reference
+    fitted: float | None  # by the final model; None, like T² and Q, if that refuses the spectrum
+    t2: float | None
+    q: float | None
+    stage: int | None  # of a focused model: the one that gave the fitted value, T², Q and scores
+    screened: bool  # a quality rule left it out of the fit
+    scores: dict[str, float]  # by component, from "1"
+
+
+def set_data(workspace: Session, set: str) -> SetData:
+    """Return the spectra and references of the rows of a set that the gate admits now."""
+    data, violations = admitted_now(workspace, set)
+    data.graph.fetch_attributes()
+    rows = []
+    for row in data.rows:
+        spectrum, nearest = row.spectrum, dict[str, str]()
+        for name, value in data.attributes(row):
+            nearest.setdefault(name, value)
+        rows.append(
+            SetRow(
+                id=spectrum.id,
+                sample=id_of(spectrum.sample),
+                batch=data.graph.lineage.batch(spectrum.sample),
+                instrument=spectrum.instrument and id_of(spectrum.instrument),
+                time=spectrum.acquired_at,
+                process_hours=spectrum.process_hours,
+                attributes=nearest,
+            )
+        )
+    return SetData(
+        X=data.X,
+        y=data.y,
+        axis=data.axis.copy(),
+        axis_unit=data.set.axis_unit,
+        unit=data.unit,
+        analyte=data.set.analyte,
+        rows=rows,
+        rejected=data.rejected,
+        conforms=not violations,
+    )
+
+
+def model_rows(workspace: Session, model: str) -> Results[ModelRow]:
+    """Return each training row of a model, with its held-out prediction and its diagnostics.
+
+    A windowed model's rows are the means that it was fitted to. A transferred model's rows are its
+    standards on the new instrument, whose references are their values on the old one.
+    """
+    records = workspace.records
+    record = find_model(records, model)
+    evidence, locked = records.json(record.evidence, Evidence), load_model(workspace, record)
+    inputs = _inputs(records, record)
+    found = locked.predict([inputs[id][1] for id in evidence.rows], locked.axis)
+    screened = {id_of(key) for key in record.screened}
+    rows = Results[ModelRow]()
+    for at, id in enumerate(evidence.rows):
+        reference, predicted = evidence.reference[at], evidence.cv_predicted[at]
+        scores = unpadded(found.scores[at]).tolist()
+        rows.append(
+            ModelRow(
+                id=id,
+                sample=id_of(inputs[id][0].sample),
+                group=evidence.groups[at],
+                reference=reference,
+                predicted=predicted,
+                residual=None if predicted is None else predicted - reference,
+                fitted=_number(found.value[at]),
+                t2=_number(found.t2[at]),
+                q=_number(found.q[at]),
+                stage=int(found.stage[at]) if isinstance(found, FocusedEstimates) else None,
+                screened=id in screened,
+                scores={str(number): score for number, score in enumerate(scores, 1)},
+            )
+        )
+    return rows
+
+
+def _inputs(records: Records, model: Model) -> dict[str, tuple[Spectrum, Array]]:
+    """Return by id each spectrum that a model pins, with the values that it was fitted to."""
+    if model.parent:
+        standards = (records.get(key, Spectrum) for key in model.standards)
+        return {s.id: (s, records.array(s.values)) for s in standards}
+    data = as_trained(records, model)
+    return {s.id: (s, values) for s, values in zip(data.spectra, data.X, strict=True)}
+
+
+def _number(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)

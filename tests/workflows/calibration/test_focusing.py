@@ -34,6 +34,16 @@ def test_the_error_is_that_of_switching_on_the_prediction_in_each_fold():
     assert found.rmsecv < calibrate(X, y, AXIS, groups, settings).rmsecv
 
 
+def test_the_note_of_no_skill_follows_the_error_of_all_stages():
+    X, y, groups = curved()
+    X[y.argmin()] *= -11  # the broad stage, whose line is steeper, errs far more on it
+    settings = Settings(preprocess="none", components=1)
+    broad = calibrate(X, y, AXIS, groups, settings)
+    _, staged = calibrate_staged({"": X}, y, AXIS, groups, settings, (10, 5))
+    assert broad.r2cv <= 0 < staged.r2cv
+    assert ["no better" in " ".join(found.notes) for found in (broad, staged)] == [True, False]
+
+
 def test_no_choice_sees_the_references_of_the_group_that_it_predicts():
     views = {name: curved(noise)[0] for name, noise in (("a", 0.3), ("b", 0.27), ("c", 0.24))}
     _, y, groups = curved()

@@ -12,10 +12,7 @@ from spectrail.chemometrics.arrays import Array
 from spectrail.chemometrics.calibration.final_fit import Fit, fit_chosen
 from spectrail.chemometrics.calibration.schemes import scheme_folds
 from spectrail.chemometrics.calibration.study import Settings, Study
-from spectrail.chemometrics.calibration.tuning import (
-    Tick,
-    stretch,
-)
+from spectrail.chemometrics.calibration.tuning import Tick, stretch
 from spectrail.chemometrics.calibration.windows_and_stages import (
     HeldOutRows,
     check_staging,

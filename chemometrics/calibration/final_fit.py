@@ -17,11 +17,7 @@ from spectrail.chemometrics.calibration.tuning import (
     runs_together,
     stretch,
 )
-from spectrail.chemometrics.diagnostics.limits import (
-    INTERVAL_LEVEL,
-    Bounds,
-    held_out_bounds,
-)
+from spectrail.chemometrics.diagnostics.limits import INTERVAL_LEVEL, Bounds, held_out_bounds
 from spectrail.chemometrics.folds import Folds
 from spectrail.chemometrics.locking.locked import Limits, LockedModel
 from spectrail.chemometrics.locking.predictor import Predictor, held_out_distances

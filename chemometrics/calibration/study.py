@@ -205,6 +205,10 @@ class Study:
         folds = random_folds(rows, min(rows, DEFAULT_FOLDS), self.settings.seed)
         return replace(self, groups=np.arange(rows), instruments=None), folds
 
+    def nest(self, outer: Folds) -> Nest:
+        reuse = runs_together(self.model, self.recipe)
+        return Nest(outer, inner_folds(outer, self.groups, self.instruments, reuse))
+
     def select(self, outer: Folds, tick: Tick = no_tick, nested: bool = True) -> Selection:
         """Make every choice that the settings leave open.
 
@@ -215,11 +219,7 @@ class Study:
                 "A fold would have under 2 rows to train on. Add samples, use more folds, or "
                 "measure more of the samples on several instruments."
             )
-        inner = []
-        if nested and self.has_choices:
-            reuse = runs_together(self.model, self.recipe)
-            inner = inner_folds(outer, self.groups, self.instruments, reuse)
-        nest = Nest(outer, inner)
+        nest = self.nest(outer) if nested and self.has_choices else Nest(outer, [])
         if self.settings.search:
             recipes = candidate_recipes(self.recipe)
             chosen = search(self.X, self.y, self.groups, recipes, self.model, nest, tick)

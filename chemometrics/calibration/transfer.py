@@ -17,10 +17,7 @@ from spectrail.chemometrics.axes import Grid, oriented
 from spectrail.chemometrics.calibration.calibrating import Progress, reproducibly
 from spectrail.chemometrics.calibration.details import CorrectionDetails
 from spectrail.chemometrics.calibration.tuning import Nest, choose
-from spectrail.chemometrics.diagnostics.limits import (
-    Bounds,
-    held_out_bounds,
-)
+from spectrail.chemometrics.diagnostics.limits import Bounds, held_out_bounds
 from spectrail.chemometrics.folds import Folds, group_folds, inner_folds
 from spectrail.chemometrics.locking.locked import LockedModel
 from spectrail.chemometrics.locking.predictor import Predictor

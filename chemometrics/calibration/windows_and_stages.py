@@ -11,17 +11,15 @@ from spectrail.chemometrics.calibration.details import StageDetails
 from spectrail.chemometrics.calibration.final_fit import Fit, fit_chosen
 from spectrail.chemometrics.calibration.study import LEAST_GROUPS, Study
 from spectrail.chemometrics.calibration.tuning import (
-    Nest,
     Selection,
     Tick,
     choose,
     no_tick,
     predict_options,
-    runs_together,
     stretch,
 )
 from spectrail.chemometrics.diagnostics.limits import half_width
-from spectrail.chemometrics.folds import Folds, inner_folds
+from spectrail.chemometrics.folds import Folds
 from spectrail.chemometrics.locking.focused import FocusedModel, reach
 from spectrail.chemometrics.locking.locked import LockedModel
 from spectrail.errors import InputError
@@ -103,8 +101,7 @@ def _choose_windows(studies: Sequence[Study], folds: Folds) -> tuple[list[int], 
     """Let each fold choose on its own training rows, by the given recipe at its best option."""
     first = studies[0]
     y, groups, model = first.y, first.groups, first.model
-    reuse = runs_together(model, first.recipe)
-    nest = Nest(folds, inner_folds(folds, groups, first.instruments, reuse))
+    nest = first.nest(folds)
     tables = [predict_options(s.X, y, s.recipe, model, model.options(), nest.fits) for s in studies]
     chosen = []
     for cells, rows in zip(nest.cells, nest.rows, strict=True):

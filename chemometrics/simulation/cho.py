@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from spectrail.chemometrics.arrays import Array
 
 BATCHES = 12
 DAYS = 14
@@ -35,14 +34,14 @@ class Draw:
     probe: int
     glucose: float
     titer: float
-    scans: Floats
+    scans: Array
 
 
-def _band(centre: float, width: float) -> Floats:
+def _band(centre: float, width: float) -> Array:
     return 1 / (1 + ((AXIS - centre) / width) ** 2)
 
 
-def _pure(name: str) -> Floats:
+def _pure(name: str) -> Array:
     bands = (height * _band(centre, width) for centre, width, height in _BANDS[name])
     return sum(bands, np.zeros(len(AXIS)))
 

@@ -5,11 +5,10 @@ from dataclasses import asdict, dataclass
 from itertools import compress
 
 import numpy as np
-from numpy.typing import NDArray
 
+from spectrail.chemometrics.arrays import Array, root_mean_square
 from spectrail.chemometrics.validation.accuracy import figures_of_merit
 
-Floats = NDArray[np.float64]
 Interval = tuple[float, float]
 
 LEAST_NEAR_LIMITS = 3
@@ -64,8 +63,8 @@ class _LowerLimits:
 
 
 def validation_figures(
-    reference: Floats,
-    predicted: Floats,
+    reference: Array,
+    predicted: Array,
     samples: Sequence[str],
     groups: Sequence[str],
     occasions: Sequence[str],
@@ -117,7 +116,7 @@ def validation_figures(
 
 
 def _lower_limits(
-    reference: Floats, samples: Sequence[str], deviation: float, slope: Interval | None
+    reference: Array, samples: Sequence[str], deviation: float, slope: Interval | None
 ) -> _LowerLimits:
     """Give 3.3 and 10 σ/S, which hold only for a sure line through samples at those levels."""
     middle = sum(slope) / 2 if slope else 0
@@ -144,7 +143,7 @@ def _lower_limits(
 
 
 def _regress(
-    design: Floats, response: Floats, clusters: Sequence[str]
+    design: Array, response: Array, clusters: Sequence[str]
 ) -> tuple[list[float], list[Interval | None], float]:
     """Return least-squares coefficients, their intervals, and the residual deviation."""
     from scipy.special import stdtrit
@@ -164,7 +163,7 @@ def _regress(
     return coefficients.tolist(), list(bounds), deviation
 
 
-def _pooled_deviation(values: Floats, cells: Sequence[str]) -> float | None:
+def _pooled_deviation(values: Array, cells: Sequence[str]) -> float | None:
     names, cell = np.unique(cells, return_inverse=True)
     if len(names) == len(values):
         return None
@@ -172,7 +171,7 @@ def _pooled_deviation(values: Floats, cells: Sequence[str]) -> float | None:
     return float(np.sqrt(centred @ centred / (len(values) - len(names))))
 
 
-def _over_range(reference: Floats, errors: Floats) -> list[RangePart]:
+def _over_range(reference: Array, errors: Array) -> list[RangePart]:
     parts = np.array_split(np.argsort(reference, kind="stable"), min(_RANGE_PARTS, len(errors)))
     return [
         RangePart(
@@ -180,7 +179,7 @@ def _over_range(reference: Floats, errors: Floats) -> list[RangePart]:
             float(reference[part].max()),
             len(part),
             float(errors[part].mean()),
-            float(np.sqrt(np.mean(errors[part] ** 2))),
+            root_mean_square(errors[part]),
         )
         for part in parts
     ]

@@ -22,8 +22,8 @@ wheel: .venv/lint
 bench: .venv/bench
 	for script in $$(grep -l '^Run:' benchmarks/*.py); do echo "== $$script"; $(BIN)/python $$script || exit 1; done
 
-reference: .venv/core
-	$(BIN)/python docs/reference.py > docs/commands.md
+reference: .venv/test
+	$(BIN)/python docs/reference.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,6 +1,7 @@
 """Results and errors as JSON, the same for the command line and HTTP."""
 
 from http import HTTPStatus
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -21,7 +22,9 @@ _STATUSES: dict[type[Exception], HTTPStatus] = {
 }
 
 # NumPy's arrays and scalars both have `tolist`. NaN becomes null.
-to_json = msgspec.json.Encoder(enc_hook=lambda value: value.tolist()).encode
+to_json = msgspec.json.Encoder(
+    enc_hook=lambda value: {"file": str(value)} if isinstance(value, Path) else value.tolist()
+).encode
 
 
 def problem(status: int, detail: str, **members: Any) -> dict[str, Any]:

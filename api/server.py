@@ -1,46 +1,37 @@
 """The HTTP application."""
 
 import socket
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from importlib.metadata import version
 from typing import Any
 
 import anyio
 import uvicorn
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from spectrail.api.encoding import problem, problem_of
-from spectrail.api.http import observing as operations
+from spectrail.api.http import observing, site
 from spectrail.api.http.guard import Guard
 from spectrail.api.http.responses import PROBLEMS, problem_response, wants_page
-from spectrail.api.pages.frame import by_script, page
-from spectrail.api.pages.panels import Notes
-from spectrail.api.pages.signing_in import invite
-from spectrail.api.pages.site import add_pages
-from spectrail.api.routes import (
-    access,
-    analysis,
-    audit,
-    data,
-    laboratory,
-    lifecycle,
-    live,
-    modelling,
-    process,
-    records,
-    sparql,
-)
+from spectrail.api.http.routes import HttpSpelling
+from spectrail.api.presenters.panels import Notes
+from spectrail.api.web.forms import FormSpelling
+from spectrail.api.web.frame import by_script, page
+from spectrail.api.web.signing_in import invite
+from spectrail.api.web.site import add_pages
+from spectrail.api.workspace import Workspace
 from spectrail.errors import InputError, SpectrailError
-from spectrail.workflows.queries.querying import QUERY_SECONDS
-from spectrail.workflows.workspace import Workspace
+from spectrail.messages import option, spelt
 
 # Further queries wait their turn, so that predictions keep their threads and a core.
 QUERIES_AT_ONCE = 4
 
 
-def create_app(workspace: Workspace, *, query_seconds: float = QUERY_SECONDS) -> FastAPI:
+def create_app(workspace: Workspace, *, query_seconds: float | None = None) -> FastAPI:
+    workspace = workspace.as_user(workspace.user)
+    workspace.query_seconds = query_seconds or workspace.query_seconds
     app = FastAPI(
         title="Spectrail",
         version=version("spectrail"),
@@ -48,6 +39,8 @@ def create_app(workspace: Workspace, *, query_seconds: float = QUERY_SECONDS) ->
         docs_url=None,
         redoc_url=None,
         responses=PROBLEMS,
+        generate_unique_id_function=lambda route: route.name,
+        dependencies=[Depends(_spell)],
         exception_handlers={
             SpectrailError: _refusal,
             HTTPException: _refusal,
@@ -56,26 +49,17 @@ def create_app(workspace: Workspace, *, query_seconds: float = QUERY_SECONDS) ->
         },
     )
     app.state.workspace = workspace
-    app.state.query_seconds = query_seconds
     app.state.query_turns = anyio.CapacityLimiter(QUERIES_AT_ONCE)
     app.add_middleware(Guard, workspace=workspace)
-    for subject in (
-        access,
-        data,
-        modelling,
-        analysis,
-        lifecycle,
-        audit,
-        live,
-        process,
-        laboratory,
-        records,
-        sparql,
-    ):
-        app.include_router(subject.router)
-    add_pages(app)
-    operations.install(app, workspace)
+    add_pages(app)  # first, since a record's page has the same address as its data
+    app.include_router(site.router)
+    observing.install(app, workspace)
     return app
+
+
+async def _spell(request: Request) -> AsyncIterator[None]:
+    with spelt(FormSpelling() if by_script(request) or wants_page(request) else HttpSpelling()):
+        yield
 
 
 async def _refusal(request: Request, error: Exception) -> Response:
@@ -101,30 +85,19 @@ def _problem(error: Exception, from_page: bool) -> dict[str, Any]:
     return problem(422, "The request holds text that is not valid Unicode.")
 
 
-def serve_signed_in(
-    workspace: Workspace,
-    user: str,
-    host: str,
-    port: int,
-    announce: Callable[[str], None],
-    *,
-    query_seconds: float = QUERY_SECONDS,
+def run(
+    app: FastAPI, host: str, port: int, announce: Callable[[str], None], user: str | None = None
 ) -> None:
-    """Serve until interrupted. `announce` gets a link that signs a user in, once."""
-    app = create_app(workspace, query_seconds=query_seconds)
-    link = invite(app.state.invitations, workspace, user)
-    run(app, host, port, lambda url: announce(url + link))
-
-
-def run(app: FastAPI, host: str, port: int, announce: Callable[[str], None]) -> None:
-    """Serve until interrupted. `announce` gets the address once the port is open."""
+    """Serve until interrupted. `announce` gets the address, as a link that signs any `user` in."""
+    link = invite(app.state.invitations, app.state.workspace, user) if user else ""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         raise InputError(
-            f"Cannot listen on {host}:{port} ({error.strerror}). Choose another with --port."
+            f"Cannot listen on {host}:{port} ({error.strerror}). Choose another with "
+            f"{option('port')}."
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+    announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}{link}")
     uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

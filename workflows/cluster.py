@@ -9,6 +9,7 @@ from typing import Any
 from joblib import ParallelBackendBase, parallel_config
 
 from spectrail.errors import InputError, StorageError
+from spectrail.messages import option
 
 CONNECT_SECONDS = 10
 
@@ -29,7 +30,7 @@ def on_cluster(scheduler: str | None) -> Iterator[None]:
         import distributed
     except ImportError:
         raise InputError(
-            "--scheduler needs Dask. Install Spectrail with its `dask` extra."
+            f"{option('scheduler')} needs Dask. Install Spectrail with its `dask` extra."
         ) from None
     connect: Any = distributed.Client
     try:
@@ -47,7 +48,7 @@ def on_cluster(scheduler: str | None) -> Iterator[None]:
         except (distributed.KilledWorker, distributed.CancelledError, ConnectionError) as error:
             raise StorageError(
                 f"The cluster at {scheduler} did not finish ({type(error).__name__}). "
-                "Look at its logs, or leave out --scheduler."
+                f"Look at its logs, or leave out {option('scheduler')}."
             ) from None
 
 

@@ -1,23 +1,71 @@
-"""What results share: their standing, showing in a notebook, and turning into data frames."""
+"""What results share: their standing, a short `repr`, showing in a notebook, and data frames."""
 
 import dataclasses
-import importlib
-from collections.abc import Iterator
-from typing import Any, Self, TypeVar
+import reprlib
+from collections.abc import Callable, Iterator
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
 
-from spectrail.kg.lineage import Standing
-from spectrail.kg.lineage.standing import Cause, Status
+from spectrail.kg.lineage.standing import Cause, Standing, Status
 from spectrail.kg.records.base import Record
 
+if TYPE_CHECKING:
+    import pandas
+
 T = TypeVar("T")
+ModelState = Literal["draft", "validated", "approved", "superseded", "suspended", "retired"]
+
+_BRIEF_FIELDS = 8
+_BRIEF_ROWS = 5
+
+
+class Result:
+    """What an operation returns."""
+
+    # The fields that its `repr` shows, if not the first few that are short.
+    brief: ClassVar[tuple[str, ...]] = ()
+    # Set by the Python interface, since workflows know nothing of pages.
+    as_html: ClassVar[Callable[["Result", Any], str]]
+
+    def __init_subclass__(cls) -> None:
+        # A dataclass writes its own long one, unless its class has one already.
+        cls.__repr__ = vars(cls).get("__repr__", Result.__repr__)  # type: ignore[method-assign]
+
+    def attached_to(self, workspace: object) -> Self:
+        """Remember the workspace, from which a notebook reads the plots."""
+        object.__setattr__(self, "_workspace", workspace)
+        return self
+
+    def __repr__(self) -> str:
+        names = self.brief or [name for name, value in fields_of(self).items() if _is_short(value)]
+        shown = (f"{name}={attrgetter(name)(self)!r}" for name in names[:_BRIEF_FIELDS])
+        return f"{type(self).__name__}({', '.join([*shown, '...'])})"
+
+    def _repr_html_(self) -> str:
+        return Result.as_html(self, workspace_of(self))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Recorded:
+class Recorded(Result):
     """A result with how its record stands now. Its other fields are as they were made."""
 
     standing: Status | None = None  # None for a result that was not stored
     affected_by: list[Cause] = dataclasses.field(default_factory=list)
+
+
+class Results(list[T], Result):
+    """A list of results."""
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """Return a pandas data frame, with nested fields as columns such as `estimate.value`."""
+        import pandas
+
+        return pandas.DataFrame([dict(_cells(row, "")) for row in self])
+
+    def __repr__(self) -> str:
+        rows = [(reprlib.repr if isinstance(r, dict) else repr)(r) for r in self[:_BRIEF_ROWS]]
+        rows += [f"... {len(self):,} in all"] * (len(self) > _BRIEF_ROWS)
+        return "[" + ",\n ".join(rows) + "]"
 
 
 def standing_of(now: Standing, record: Record) -> dict[str, Any]:
@@ -25,38 +73,21 @@ def standing_of(now: Standing, record: Record) -> dict[str, Any]:
     return {"standing": now.status(record), "affected_by": now.affected_by(record)}
 
 
-class Displayed:
-    """A result that a notebook shows as a page does."""
-
-    __slots__ = ("_origin",)
-
-    @property
-    def _workspace(self) -> Any:
-        return getattr(self, "_origin", None)
-
-    def of(self, workspace: object) -> Self:
-        """Remember the workspace, from which the display reads its plots."""
-        object.__setattr__(self, "_origin", workspace)
-        return self
-
-    def _repr_html_(self) -> str:
-        # Named, not imported: the notebook calls upwards, and workflows need no interface.
-        return str(importlib.import_module("spectrail.api.notebook").as_html(self))
+def workspace_of(result: Result) -> Any:
+    return getattr(result, "_workspace", None)
 
 
-class Results(list[T]):
-    """A list of results."""
+def fields_of(result: Any) -> dict[str, Any]:
+    return {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
 
-    def to_frame(self) -> Any:
-        """Return a pandas data frame, with nested fields as columns such as `estimate.value`."""
-        import pandas
 
-        return pandas.DataFrame([dict(_cells(row, "")) for row in self])
+def _is_short(value: object) -> bool:
+    return isinstance(value, int | float) or (isinstance(value, str) and len(value) < 40)
 
 
 def _cells(value: Any, name: str) -> Iterator[tuple[str, Any]]:
     if dataclasses.is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        value = fields_of(value)
     if isinstance(value, dict):
         for key, item in value.items():
             yield from _cells(item, f"{name}.{key}" if name else key)

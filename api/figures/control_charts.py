@@ -5,9 +5,9 @@ from datetime import datetime
 from typing import Any
 
 from spectrail.api.figures.figure import BLUE, GREY, ORANGE, RED, Figure
-from spectrail.kg.records.derived import Model
 from spectrail.workflows.monitoring.reporting import MonitorReport
 from spectrail.workflows.views.overview import TimedPrediction
+from spectrail.workflows.views.records import Model
 
 MOST_EVENTS = 20
 

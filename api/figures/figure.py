@@ -73,7 +73,7 @@ class Figure:
     `layout` is passed to Plotly as it is, as in `yaxis={"type": "log"}`.
     """
 
-    template = "figure.html"
+    template = "panels/figure.html"
 
     def __init__(
         self,

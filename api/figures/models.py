@@ -1,26 +1,12 @@
 """Plots of how well a model predicts, and of where spectra lie in it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from spectrail.api.figures.figure import BLUE, GREY, INK, ORANGE, RED, SKY, Figure
 from spectrail.workflows.models.storing import ModelSummary
-from spectrail.workflows.views.calibration import Cloud
+from spectrail.workflows.views.calibration import Cloud, Pairs
 
 MOST_BARS = 30
-
-
-@dataclass(frozen=True, slots=True)
-class Pairs:
-    """Predictions beside their references."""
-
-    unit: str
-    reference: Sequence[float]
-    predicted: Sequence[float]
-    groups: Sequence[str]
-    ids: Sequence[str]
-    iris: Sequence[str] | None
-    against: str = "reference"
 
 
 def predicted_against_reference(pairs: Pairs, note: str) -> Figure:

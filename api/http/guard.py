@@ -1,6 +1,6 @@
 """Who may call: every request is authenticated and size-limited before its body is read."""
 
-from typing import Annotated
+from typing import Annotated, cast
 from urllib.parse import quote, urlencode
 
 from fastapi import Depends, HTTPException, Request, Response
@@ -11,11 +11,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from spectrail.api.encoding import problem, problem_of
 from spectrail.api.http.responses import problem_response, wants_page
+from spectrail.api.workspace import Workspace
 from spectrail.errors import AccessError, SpectrailError
-from spectrail.kg.records.base import short_id
-from spectrail.kg.records.people import ROLES
 from spectrail.workflows.access.tokens import authenticate
-from spectrail.workflows.workspace import Workspace
+from spectrail.workflows.session import Role
+from spectrail.workflows.views.records import short_id
 
 PUBLIC_PATHS = {
     "/health",
@@ -137,26 +137,26 @@ def _limited(receive: Receive, headers: Headers, most: int) -> Receive:
     return counted
 
 
-class Needs:
-    """A route's least role. Each role may do all that the ones before it may."""
+def caller_of(request: Request) -> Workspace:
+    """Return the workspace as the request's user, with their role."""
+    caller, workspace = request.scope["caller"], request.app.state.workspace
+    return cast(Workspace, workspace.as_user(caller.user, caller.role))
 
-    def __init__(self, role: str) -> None:
+
+class Needs:
+    """A route's least role."""
+
+    def __init__(self, role: Role) -> None:
         self.role = role
 
     async def __call__(self, request: Request, _: Annotated[object, Depends(_bearer)]) -> Workspace:
-        caller = request.scope["caller"]
-        if ROLES.index(caller.role) < ROLES.index(self.role):
-            raise AccessError(
-                f"This needs the role {self.role}, and {caller.user} is {caller.role}."
-            )
-        workspace: Workspace = request.app.state.workspace.as_user(caller.user)
+        (workspace := caller_of(request)).require(self.role)
         return workspace
 
 
 Viewer = Annotated[Workspace, Depends(Needs("viewer"))]
 Analyst = Annotated[Workspace, Depends(Needs("analyst"))]
 Approver = Annotated[Workspace, Depends(Needs("approver"))]
-Admin = Annotated[Workspace, Depends(Needs("admin"))]
 
 
 async def _as_of(workspace: Viewer, as_of: str | None = None) -> Workspace:

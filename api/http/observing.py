@@ -24,9 +24,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from spectrail.api.encoding import to_json
 from spectrail.api.http.guard import Viewer
 from spectrail.api.http.responses import json_response
+from spectrail.api.workspace import Workspace
 from spectrail.errors import InputError
 from spectrail.workflows.admin.readiness import follow, index_position, ledger_position
-from spectrail.workflows.workspace import Workspace
 
 LOG_VARIABLE = "SPECTRAIL_LOG"
 LOG_LEVELS = ("debug", "info", "warning", "error")

@@ -20,10 +20,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from spectrail.errors import AccessError, SpectrailError
-from spectrail.kg.records import people
 from spectrail.workflows.access.tokens import authenticate
 from spectrail.workflows.access.users import unlock
 from spectrail.workflows.session import Session
+from spectrail.workflows.views.records import User as StoredUser
 
 CERTIFICATE_DAYS = 3650
 
@@ -69,7 +69,7 @@ class _Callers(UserManager):
             user, _ = unlock(workspace, name, secret)
 
         def check_user() -> None:
-            now = workspace.records.current(people.User, user.id)
+            now = workspace.records.current(StoredUser, user.id)
             if not now or now.public_key != user.public_key:
                 raise AccessError("The user was removed, or has a new password.")
 

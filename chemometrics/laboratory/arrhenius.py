@@ -22,7 +22,7 @@ class Rate:
     fitted: float
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Kinetics:
     """Rates are changes a month: of the value at order 0, and of its logarithm at order 1."""
 

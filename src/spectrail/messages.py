@@ -14,7 +14,7 @@ class Spelling:
 
     def call(self, name: str, arguments: Sequence[str], options: Mapping[str, object]) -> str:
         given = [*map(repr, arguments), *(f"{key}={value!r}" for key, value in options.items())]
-        return f"`{name}({', '.join(given)})`"
+        return f"`Workspace.{name}({', '.join(given)})`"
 
 
 _spelling = ContextVar("spelling", default=Spelling())  # noqa: B039

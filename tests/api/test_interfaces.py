@@ -7,8 +7,7 @@ import sys
 import click
 import pytest
 
-from spectrail.api.cli import cli as root
-from spectrail.api.cli import main
+from spectrail.api.cli import cli as root, main
 from spectrail.kg.records.people import ROLES
 
 PASSWORD = "a long enough password"

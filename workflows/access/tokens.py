@@ -5,20 +5,25 @@ import hmac
 import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Annotated, cast
 
 from spectrail.errors import AccessError, InputError, NotFoundError
-from spectrail.kg.records.people import ROLES, Token, User
-from spectrail.workflows.session import Session
+from spectrail.kg.records.people import Token, User
+from spectrail.messages import call
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import GivenRole
+from spectrail.workflows.results import Result
+from spectrail.workflows.session import ROLES, Role, Session
 
 TOKEN_DAYS = 90
 MAX_TOKEN_DAYS = 3660
 
 
 @dataclass(frozen=True, slots=True)
-class TokenSummary:
+class TokenSummary(Result):
     id: str
     user: str
-    role: str
+    role: Role
     expires_at: datetime
 
 
@@ -33,18 +38,18 @@ def _hash(secret: str) -> str:
 
 
 def _summary(token: Token) -> TokenSummary:
-    return TokenSummary(token.id, token.user, token.role, token.expires_at)
+    return TokenSummary(token.id, token.user, cast(Role, token.role), token.expires_at)
 
 
-def check_role(role: str) -> str:
-    if role not in ROLES:
-        raise InputError(f"There is no role {role!r}. Use {', '.join(ROLES)}.")
-    return role
-
-
-def create_token(workspace: Session, user: str, *, role: str, days: float = TOKEN_DAYS) -> NewToken:
+@operation("token create", "POST /tokens", "admin")
+def create_token(
+    workspace: Session,
+    user: Annotated[str, "Whose it is."],
+    *,
+    role: GivenRole,
+    days: Annotated[float, "How long it lasts."] = TOKEN_DAYS,
+) -> NewToken:
     """Make a token. It is shown this once."""
-    check_role(role)
     if not user.strip():
         raise InputError("A token needs the name of its user.")
     if not 0 < days <= MAX_TOKEN_DAYS:
@@ -57,15 +62,18 @@ def create_token(workspace: Session, user: str, *, role: str, days: float = TOKE
     return NewToken(id, user, role, expiry, f"st_{id}_{secret}")
 
 
+@operation("token list", "GET /tokens", "admin")
 def list_tokens(workspace: Session) -> list[TokenSummary]:
     """List the tokens that have not been revoked."""
     return [_summary(token) for token in workspace.records.all(Token)]
 
 
-def revoke_token(workspace: Session, id: str) -> TokenSummary:
+@operation("token revoke", "DELETE /tokens/{id}", "admin")
+def revoke_token(workspace: Session, id: Annotated[str, "As listed."]) -> TokenSummary:
+    """Revoke a token by its id."""
     with workspace.writing() as writer:
         if not (token := writer.records.current(Token, id)):
-            raise NotFoundError(f"No token in force has the id {id!r}. See `spectrail token list`.")
+            raise NotFoundError(f"No token in force has the id {id!r}. See {call('list_tokens')}.")
         return _summary(writer.withdraw(token, "Revoked"))
 
 
@@ -73,12 +81,12 @@ def authenticate(workspace: Session, bearer: str) -> TokenSummary:
     id, _, secret = bearer.removeprefix("st_").partition("_")
     token = workspace.records.current(Token, id) if id.isalnum() and id.isascii() else None
     if token is None or not hmac.compare_digest(token.secret_hash, _hash(secret)):
-        raise AccessError("The token is unknown or revoked. Make one: `spectrail token create`.")
+        raise AccessError(f"The token is unknown or revoked. Make one: {call('create_token')}.")
     if token.expires_at <= datetime.now(UTC):
-        raise AccessError("The token has expired. Make another: `spectrail token create`.")
+        raise AccessError(f"The token has expired. Make another: {call('create_token')}.")
     # A token never outranks its user, whose role may have been lowered since.
     users = workspace.records.history(User, token.user)[-1:]
     if users and users[0].withdrawn:
         raise AccessError(f"The user {token.user} was removed. An admin can restore them.")
-    role = min((token.role, *(user.role for user in users)), key=ROLES.index)
+    role = next(r for r in ROLES if r in (token.role, *(user.role for user in users)))
     return TokenSummary(token.id, token.user, role, token.expires_at)

@@ -5,15 +5,20 @@ import math
 import threading
 import time
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, cast
 
 from spectrail.errors import AccessError, ConflictError, InputError, TooManyAttemptsError
 from spectrail.kg.ledger.signatures import new_credential, public_text, signing_key
 from spectrail.kg.ledger.writer import Writer
 from spectrail.kg.records.people import Credential, Token, User
-from spectrail.workflows.access.tokens import NewToken, check_role, create_token
-from spectrail.workflows.calibration.sets import check_name
-from spectrail.workflows.session import Session
+from spectrail.messages import call
+from spectrail.workflows.access.tokens import NewToken, create_token
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import GivenRole, Password, Reason
+from spectrail.workflows.declaring.parameters import Offer
+from spectrail.workflows.declaring.refusals import check_name
+from spectrail.workflows.results import Result
+from spectrail.workflows.session import Role, Session
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -26,20 +31,22 @@ MAX_WAIT_SECONDS = 300
 _MAX_NAMES_REMEMBERED = 10_000
 
 # One check at a time: each takes 64 MB, and parallel guesses must not outrun the count.
+_Name = Annotated[str, "Their login name."]
+_New = Annotated[str, f"At least {MIN_PASSWORD_CHARACTERS} characters.", Offer(secret="new")]
 _checking = threading.Lock()
 _failures: dict[tuple[str, str], tuple[int, float]] = {}
 
 
 @dataclass(frozen=True, slots=True)
-class UserSummary:
+class UserSummary(Result):
     name: str
-    role: str
+    role: Role
     public_key: str
     active: bool
 
 
 def _summary(user: User) -> UserSummary:
-    return UserSummary(user.id, user.role, user.public_key, not user.withdrawn)
+    return UserSummary(user.id, cast(Role, user.role), user.public_key, not user.withdrawn)
 
 
 def _new_key(name: str, password: str) -> tuple[Credential, str]:
@@ -49,26 +56,27 @@ def _new_key(name: str, password: str) -> tuple[Credential, str]:
     return credential, public_text(signing_key(credential, password))
 
 
-def add_user(workspace: Session, name: str, *, role: str, password: str) -> UserSummary:
-    """Add someone who can sign in and, as an approver, sign."""
+@operation("user add", "POST /users", "admin")
+def add_user(workspace: Session, name: _Name, *, role: GivenRole, password: _New) -> UserSummary:
+    """Add a user. Give them their login name, so that they cannot approve their own models."""
     check_name(name, "user", at_sign=True)
-    check_role(role)
     credential, public_key = _new_key(name, password)
     with workspace.writing() as writer:
         taken = (u.id for u in writer.records.every(User) if u.id.casefold() == name.casefold())
         if known := next(taken, None):
-            raise ConflictError(f"There is a user {known} already. Use `spectrail user change`.")
+            raise ConflictError(f"There is a user {known} already. Use {call('change_user')}.")
         writer.append(credential)
         return _summary(writer.append(User(id=name, role=role, public_key=public_key)))
 
 
+@operation("user change", "PATCH /users/{name}", "admin")
 def change_user(
-    workspace: Session, name: str, *, role: str | None = None, password: str | None = None
+    workspace: Session, name: _Name, *, role: GivenRole | None = None, password: _New | None = None
 ) -> UserSummary:
     """Change a role or a password, or restore a removed user. A new password ends their tokens."""
     if role is None and password is None:
         raise InputError("Say what to change: the role, the password or both.")
-    changes = {} if role is None else {"role": check_role(role)}
+    changes: dict[str, str] = {} if role is None else {"role": role}
     credential = None
     if password is not None:
         credential, changes["public_key"] = _new_key(name, password)
@@ -81,7 +89,8 @@ def change_user(
         return _summary(writer.revise(user, reason.capitalize(), **changes))
 
 
-def remove_user(workspace: Session, name: str, *, reason: str) -> UserSummary:
+@operation("user remove", "POST /users/{name}/removal 200", "admin")
+def remove_user(workspace: Session, name: _Name, *, reason: Reason) -> UserSummary:
     """End a user's access. What they signed stays signed."""
     with workspace.writing() as writer:
         user = writer.records.find(name, User)
@@ -95,7 +104,16 @@ def _revoke_tokens(writer: Writer, user: User, reason: str) -> None:
             writer.withdraw(token, reason)
 
 
+@operation("user password", "PUT /password", "viewer")
+def change_password(workspace: Session, *, password: Password, new_password: _New) -> UserSummary:
+    """Choose a password that no admin knows. It ends your sessions and tokens."""
+    user, _ = unlock(workspace, workspace.user, password)
+    return change_user(workspace, user.id, password=new_password)
+
+
+@operation("user list", "GET /users", "admin")
 def list_users(workspace: Session) -> list[UserSummary]:
+    """List the users."""
     return [_summary(user) for user in workspace.records.all(User)]
 
 
@@ -118,13 +136,16 @@ def unlock(workspace: Session, name: str, password: str) -> tuple[User, "Ed25519
         wait = min(2 ** (count + 1 - FREE_FAILURES), MAX_WAIT_SECONDS)
         _failures[who] = count + 1, time.monotonic() + wait if count + 1 >= FREE_FAILURES else 0.0
     raise AccessError(
-        "The name or password is wrong. An admin adds users with `spectrail user add`."
+        f"The name or password is wrong. An admin adds users with {call('add_user')}."
     )
 
 
 def sign_in(workspace: Session, name: str, password: str) -> NewToken:
     """Exchange a password for a token that lasts a working day."""
     user, _ = unlock(workspace, name, password)
-    return create_token(
-        workspace.as_user(user.id), user.id, role=user.role, days=SESSION_HOURS / 24
-    )
+    return begin_session(workspace, user)
+
+
+def begin_session(workspace: Session, user: User) -> NewToken:
+    role = cast(Role, user.role)
+    return create_token(workspace.as_user(user.id), user.id, role=role, days=SESSION_HOURS / 24)

@@ -4,22 +4,32 @@ import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 from spectrail.errors import ConflictError, IntegrityError, NotFoundError, StorageError
 from spectrail.kg.ledger.chain import Ledger
+from spectrail.kg.servers import LEDGER_FILE
+from spectrail.messages import call
 from spectrail.workflows.audit.verifying import Verification, verify
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import Home, OneFile, Output
+from spectrail.workflows.declaring.parameters import Offer
 from spectrail.workflows.outputs import new_file
-from spectrail.workflows.session import LEDGER_FILE, PathLike, Session, is_workspace
+from spectrail.workflows.results import Result
+from spectrail.workflows.session import Session, is_workspace
 
 
 @dataclass(frozen=True, slots=True)
-class Backup:
+class Backup(Result):
     file: str
     entries: int
     head: str
 
 
-def backup(workspace: Session, output: PathLike) -> Backup:
+@operation("backup", "GET /backup", "admin")
+def backup(
+    workspace: Session, output: Annotated[Output, Offer(field="spectrail-backup.sqlite")]
+) -> Backup:
     """Copy the ledger to one SQLite file while others go on writing. The index is not needed."""
     with new_file(output, "sqlite") as draft:
         workspace.records.ledger.copy_to(draft)
@@ -29,10 +39,14 @@ def backup(workspace: Session, output: PathLike) -> Backup:
     return Backup(str(output), head.seq, str(head))
 
 
-def restore(backup: PathLike, directory: PathLike) -> Verification:
+@operation("restore")
+def restore(
+    backup: Annotated[OneFile, Offer(metavar="FILE")], directory: Home = "."
+) -> Verification:
+    """Verify a backup, and make a workspace from it."""
     folder = Path(directory)
     if not Path(backup).is_file():
-        raise NotFoundError(f"There is no file {backup}. Name one that `spectrail backup` wrote.")
+        raise NotFoundError(f"There is no file {backup}. Name one that {call('backup')} wrote.")
     if is_workspace(folder) or any(folder.glob(f"{LEDGER_FILE}*")):
         raise ConflictError(f"{folder} holds a ledger already. Restore into a new folder.")
     folder.mkdir(parents=True, exist_ok=True)

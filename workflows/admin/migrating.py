@@ -3,39 +3,47 @@
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 from spectrail.errors import InputError, IntegrityError
-from spectrail.kg.ledger.chain import END, Ledger
+from spectrail.kg.ledger.chain import Ledger
 from spectrail.kg.ledger.database import Sqlite
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.servers import SERVERS_FILE, Servers
+from spectrail.messages import option
 from spectrail.workflows.audit.verifying import verify
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.parameters import Offer
 from spectrail.workflows.outputs import new_file
+from spectrail.workflows.results import Result
 from spectrail.workflows.session import Session
 
 _EMBEDDED = ("sqlite", "embedded")
 
 
 @dataclass(frozen=True, slots=True)
-class Migration:
+class Migration(Result):
     ledger: str
     index: str
     entries: int
     head: str
 
 
+@operation("migrate")
 def migrate(
     workspace: Session,
     *,
-    ledger: str | None = None,
-    sparql: str | None = None,
-    sparql_update: str | None = None,
+    ledger: Annotated[
+        str | None, "A PostgreSQL URL, or sqlite.", Offer(flag="--ledger/--to")
+    ] = None,
+    sparql: Annotated[str | None, "A SPARQL server's URL for the index, or embedded."] = None,
+    sparql_update: Annotated[str | None, "Where that server takes updates, if elsewhere."] = None,
 ) -> Migration:
-    """Move the ledger to a URL or to `sqlite`, and the index to a URL or to `embedded`.
+    """Move the ledger between SQLite and PostgreSQL, or the index to or from a server.
 
     Every hash stays as it is. The old ledger keeps its rows, and refuses every further use.
     """
-    if workspace.records.upto != END:
+    if workspace.is_past:
         raise InputError("A view of an earlier time cannot be moved. Leave out the as-of time.")
     folder, old = workspace.directory, Servers.read(workspace.directory)
     new = Servers(
@@ -45,8 +53,8 @@ def migrate(
     ).checked()
     if new == old:
         raise InputError(
-            "Nothing would move. Give --ledger a PostgreSQL URL or `sqlite`, or --sparql a URL or "
-            "`embedded`, other than what the workspace uses now."
+            f"Nothing would move. Give {option('ledger')} a PostgreSQL URL or `sqlite`, or "
+            f"{option('sparql')} a URL or `embedded`, other than what the workspace uses now."
         )
     if sparql or sparql_update:
         new.reach_index()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -17,10 +17,13 @@ from spectrail.kg.lineage.life import find_model
 from spectrail.kg.records.analysis import ModelAssessment
 from spectrail.kg.records.base import label_of
 from spectrail.kg.records.derived import Model
-from spectrail.messages import some
+from spectrail.messages import option, some
 from spectrail.workflows.calibration.admission import Admitted, as_trained
 from spectrail.workflows.calibration.fitting import calibration_inputs
-from spectrail.workflows.results import Displayed, Recorded, standing_of
+from spectrail.workflows.cluster import on_cluster
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import ModelName, Scheduler
+from spectrail.workflows.results import Recorded, standing_of
 from spectrail.workflows.session import Session
 
 MAX_SOURCES = 100
@@ -38,7 +41,7 @@ class Resampled:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class AssessmentResult(Recorded, Displayed):
+class AssessmentResult(Recorded):
     id: str
     iri: str
     model: str
@@ -55,27 +58,31 @@ class AssessmentResult(Recorded, Displayed):
     notes: list[str]
 
 
+@operation("assess", "POST /models/{name}/assessments", "analyst", slow=True)
 def assess(
     workspace: Session,
-    model: str,
+    model: ModelName,
     *,
-    bootstrap: int | None = None,
-    permutations: int | None = None,
-    internal_external: bool = False,
-    source: str | None = None,
+    bootstrap: Annotated[int | None, "Resample groups so often, for bias and variance."] = None,
+    permutations: Annotated[int | None, "Test against so many shuffled references."] = None,
+    internal_external: Annotated[bool, "Hold out each source in turn."] = False,
+    source: Annotated[str | None, "What a source is: an ancestor or an attribute."] = None,
+    scheduler: Scheduler = None,
 ) -> AssessmentResult:
-    """Repeat a model's whole training, tuning included, on resampled rows, and record the figures.
+    """Repeat a model's whole training on resampled rows, and record the figures.
 
-    `bootstrap` and `permutations` are numbers of repeats. `internal_external` holds out each
-    `source`, which is a kind of ancestor or an attribute, in turn.
+    Example: spectrail assess glucose --bootstrap 100 --permutations 99
     """
     by_source = internal_external or source is not None
     if bootstrap is None and permutations is None and not by_source:
-        raise InputError("Say what to run: --bootstrap N, --permutations N or --internal-external.")
+        raise InputError(
+            f"Say what to run: {option('bootstrap', 'N')}, {option('permutations', 'N')} or "
+            f"{option('internal_external')}."
+        )
     if bootstrap is not None and bootstrap < LEAST_RESAMPLES:
         raise InputError(
-            f"{bootstrap} resamples cannot give a 95 % range or a variance. Give --bootstrap at "
-            f"least {LEAST_RESAMPLES}; 100 is usual."
+            f"{bootstrap} resamples cannot give a 95 % range or a variance. Give "
+            f"{option('bootstrap')} at least {LEAST_RESAMPLES}; 100 is usual."
         )
     record = find_model(workspace.records, model)
     if record.parent:
@@ -86,11 +93,12 @@ def assess(
     if record.focus:
         raise InputError(
             f"{record.label} hands over to narrower models, which resampling cannot repeat. "
-            "Validate it on a test set, or assess a model trained without --focus."
+            f"Validate it on a test set, or assess a model trained without {option('focus')}."
         )
     data = as_trained(workspace.records, record)
     held_out = _source_kind(data, source) if by_source else None
-    found = _resample(workspace, record, data, bootstrap, permutations, held_out)
+    with on_cluster(scheduler):
+        found = _resample(workspace, record, data, bootstrap, permutations, held_out)
     with workspace.writing() as writer:
         assessment = ModelAssessment(
             id=fresh_id(),
@@ -116,7 +124,11 @@ def _source_kind(data: Admitted, source: str | None) -> str:
     if kind := next((kind for kind in wanted if kind in usable), None):
         return kind
     what = "No site, campaign, instrument, lot or batch" if source is None else f"No {source}"
-    remedy = f"Name one of these with --source: {some(usable, 12)}" if usable else "Import lineage"
+    remedy = (
+        f"Name one of these with {option('source')}: {some(usable, 12)}"
+        if usable
+        else "Import lineage"
+    )
     raise InputError(
         f"{what} parts all rows into 2 to {MAX_SOURCES} sources that share no sample. {remedy}."
     )
@@ -172,7 +184,7 @@ def assessment_result(workspace: Session, record: ModelAssessment) -> Assessment
         internal_external=found.internal_external,
         notes=list(_notes(record, model)),
         **standing_of(Standing(workspace.records), record),
-    ).of(workspace)
+    )
 
 
 def _notes(record: ModelAssessment, model: Model) -> Iterator[str]:

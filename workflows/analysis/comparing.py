@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Annotated, Any, Unpack
 
 from spectrail import chemometrics
 from spectrail.chemometrics import Contender, Settings
@@ -15,11 +15,22 @@ from spectrail.kg.lineage.groups import Grouping
 from spectrail.kg.records.analysis import MethodComparison
 from spectrail.kg.records.base import id_of
 from spectrail.kg.records.derived import CalibrationSet, GateReport
-from spectrail.workflows.arguments import check_folds
+from spectrail.messages import call, option
 from spectrail.workflows.calibration.admission import Admitted, admit, admitted_rows
 from spectrail.workflows.calibration.fitting import calibration_inputs, tested_note
 from spectrail.workflows.calibration.gating import graph_as_gated
-from spectrail.workflows.results import Displayed, Recorded, Results, standing_of
+from spectrail.workflows.calibration.training import FoldOptions, settings_of
+from spectrail.workflows.cluster import on_cluster
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import (
+    ExcludeRejected,
+    GroupBy,
+    Scheduler,
+    SetName,
+    WhyExcluded,
+)
+from spectrail.workflows.declaring.parameters import Offer
+from spectrail.workflows.results import Recorded, Results, standing_of
 from spectrail.workflows.session import Session
 
 MAX_CONTENDERS = 200
@@ -33,7 +44,7 @@ class Ranking:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class ComparisonResult(Recorded, Displayed):
+class ComparisonResult(Recorded):
     id: str
     iri: str
     set: str
@@ -48,44 +59,48 @@ class ComparisonResult(Recorded, Displayed):
     notes: list[str]
 
 
+@operation("compare", "POST /comparisons", "analyst", slow=True)
 def compare(
     workspace: Session,
-    set: str,
+    set: Annotated[SetName, Offer(flag="--set")],
     *,
-    methods: Sequence[str] | str = (),
-    preprocess: Sequence[str] | str = (),
-    group_by: str | None = None,
-    exclude_rejected: bool = False,
-    reason: str | None = None,
-    **settings: Any,
+    methods: Annotated[Sequence[str] | str, "The first is the baseline; pls by default."] = (),
+    preprocess: Annotated[
+        Sequence[str] | str, "Recipes. Each method runs with each.", Offer(field="preprocess")
+    ] = (),
+    group_by: GroupBy = None,
+    exclude_rejected: ExcludeRejected = False,
+    reason: WhyExcluded = None,
+    scheduler: Scheduler = None,
+    **settings: Unpack[FoldOptions],
 ) -> ComparisonResult:
-    """Cross-validate every method with every recipe, on the same folds, and record the ranking.
+    """Rank methods and recipes on the same lineage folds, each against the first.
 
-    Each is set against the first method with the first recipe. `settings`, such as `folds`, are
-    those of `spectrail.chemometrics.Settings`, and hold for all.
+    Example: spectrail compare --set calibration --method pls --method svr
     """
-    check_folds(settings)
-    shared = {key: value for key, value in settings.items() if value is not None}
     recipes: Sequence[str | None] = _distinct(preprocess) or [None]
     pairs = list(itertools.product(_distinct(methods) or ["pls"], recipes))
     if len(pairs) < 2:
-        raise InputError("Name at least two methods or two recipes: --method pls --method svr.")
+        raise InputError(
+            f"Name at least two methods or two recipes: {option('methods', ['pls', 'svr'])}."
+        )
     if len(pairs) > MAX_CONTENDERS:
         raise LimitError(
             f"These methods and recipes make {len(pairs):,} pairs, and the limit is "
-            f"{MAX_CONTENDERS}. Name fewer, or search recipes with `spectrail train --search`."
+            f"{MAX_CONTENDERS}. Name fewer, or search recipes with {call('train', search=True)}."
         )
-    contenders = [Settings(method=method, preprocess=steps, **shared) for method, steps in pairs]
+    contenders = [settings_of({**settings, "method": m, "preprocess": steps}) for m, steps in pairs]
     for contender in contenders:
         contender.model()  # so that a misspelt method is refused before the gate stores a report
         if split_windows(contender.preprocess, search=False)[0]:
             raise InputError(
                 f"{contender.preprocess!r} averages along time, which gives each recipe other "
-                "rows. Let `spectrail train` choose among windows, as in trailing(1,5,15)."
+                f"rows. Let {call('train')} choose among windows, as in trailing(1,5,15)."
             )
     data, report = admit(workspace, set, exclude_rejected=exclude_rejected, reason=reason)
     grouping = data.grouping(group_by)
-    ranking = _rank(workspace, data, grouping, contenders)
+    with on_cluster(scheduler):
+        ranking = _rank(workspace, data, grouping, contenders)
     first = ranking.contenders[0]
     with workspace.writing() as writer:
         record = MethodComparison(
@@ -153,7 +168,7 @@ def comparison_result(workspace: Session, record: MethodComparison) -> Compariso
         exclusion_reason=record.exclusion_reason,
         notes=ranking.notes,
         **standing_of(Standing(workspace.records), record),
-    ).of(workspace)
+    )
 
 
 def replay_comparison(

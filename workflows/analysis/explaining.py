@@ -1,22 +1,26 @@
 """Which parts of the axis a model relies on, and which put a spectrum far from its domain."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 from spectrail.chemometrics.diagnostics.bands import Band, strongest_bands
 from spectrail.errors import InputError
 from spectrail.kg.lineage.life import find_model
 from spectrail.kg.records.base import id_of
 from spectrail.kg.records.derived import Model, Prediction
+from spectrail.messages import call
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.parameters import Offer
 from spectrail.workflows.models.storing import answering_stage, load_model
 from spectrail.workflows.prediction.cards import Cards, Distance
-from spectrail.workflows.results import Displayed
+from spectrail.workflows.results import Result
 from spectrail.workflows.session import Session
 
 _BANDS_IN_WORDS = 3
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class ModelExplanation(Displayed):
+class ModelExplanation(Result):
     """Each list has one number for each position of `axis`, or is None for a method without it."""
 
     model: str
@@ -33,7 +37,7 @@ class ModelExplanation(Displayed):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class PredictionExplanation(Displayed):
+class PredictionExplanation(Result):
     """The contributions add up to T² and to Q. A rejected spectrum has none."""
 
     prediction: str
@@ -51,18 +55,22 @@ class PredictionExplanation(Displayed):
     summary: list[str]
 
 
-def explain(workspace: Session, id: str) -> ModelExplanation | PredictionExplanation:
-    """Explain a model by VIP and selectivity ratio, or a prediction by its T² and Q."""
+@operation("explain", "GET /models/{name}/explanation", "viewer", past=True)
+def explain(
+    workspace: Session,
+    id: Annotated[str, "A model or a prediction.", Offer(metavar="MODEL|PREDICTION")],
+) -> ModelExplanation | PredictionExplanation:
+    """Show which regions a model relies on, or which make up a prediction's T² and Q."""
     records = workspace.records
     if not records.candidates(id, [Model.kind, Prediction.kind]):
         raise InputError(
             f"{records.resolve(id).label} is neither a model nor a prediction. "
-            "`spectrail list models` and `spectrail list predictions` show those."
+            f"{call('list', 'models')} and {call('list', 'predictions')} show those."
         )
     record = records.resolve(id, [Model.kind, Prediction.kind])
     if isinstance(record, Prediction):
-        return _explain_prediction(workspace, record).of(workspace)
-    return _explain_model(workspace, find_model(records, id)).of(workspace)
+        return _explain_prediction(workspace, record)
+    return _explain_model(workspace, find_model(records, id))
 
 
 def _in_words(bands: list[Band], unit: str | None) -> str:
@@ -82,7 +90,7 @@ def _explain_model(workspace: Session, model: Model) -> ModelExplanation:
         "Only a single PLS model has VIP."
         if vip is None
         else f"By VIP, it relies most on {_in_words(vip_bands, model.axis_unit)}.",
-        f"{model.method} is not linear, so it has no selectivity ratio. `spectrail explore` "
+        f"{model.method} is not linear, so it has no selectivity ratio. {call('explore')} "
         "shows where the spectra correlate with the reference."
         if ratio is None
         else f"By selectivity ratio, {model.analyte} stands out most from all else at "

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from typing import Annotated
 
 import numpy as np
 
@@ -9,8 +10,11 @@ from spectrail import chemometrics
 from spectrail.chemometrics import Exploration
 from spectrail.chemometrics.diagnostics.bands import Band, strongest_bands
 from spectrail.errors import CheckFailedError, InputError
+from spectrail.messages import call
 from spectrail.workflows.calibration.admission import admitted_now
-from spectrail.workflows.results import Displayed
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import GroupBy, Preprocess, SetName
+from spectrail.workflows.results import Result
 from spectrail.workflows.session import Session
 
 LEAST_ROWS = 4
@@ -31,7 +35,7 @@ _WHEN_SIGNIFICANT = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class SetExploration(Exploration, Displayed):
+class SetExploration(Exploration, Result):
     """Lists of rows are in the order of `ids`; `outliers` are positions in it."""
 
     set: str
@@ -58,22 +62,23 @@ class SetExploration(Exploration, Displayed):
         ]
 
 
+@operation("explore", "GET /sets/{name}/exploration", "viewer", past=True)
 def explore(
     workspace: Session,
-    set: str,
+    set: SetName,
     *,
-    preprocess: str | None = None,
-    components: int | None = None,
-    group_by: str | None = None,
+    preprocess: Preprocess = None,
+    components: Annotated[int | None, "Else as many as hold 99 % of the variance."] = None,
+    group_by: GroupBy = None,
 ) -> SetExploration:
-    """Describe the rows that the gate admits: PCA, data-quality tests, clusters and correlation."""
+    """Look at a set: PCA, data-quality tests, clusters and correlation. It stores nothing."""
     data, violations = admitted_now(workspace, set)
     graph = data.graph
     notes = []
     if violations:
         notes.append(
             f"{graph.set.label} fails the gate, so this shows only the {len(data.rows):,} of "
-            f"{len(graph.rows):,} rows that pass. `spectrail gate` lists every violation; the "
+            f"{len(graph.rows):,} rows that pass. {call('gate')} lists every violation; the "
             f"first is: {violations[0].message}"
         )
         if len(data.rows) < LEAST_ROWS:
@@ -104,7 +109,7 @@ def explore(
         excluded=data.rejected,
         correlated_bands=strongest_bands(np.array(found.axis), np.square(found.correlation or [])),
         notes=[*notes, *_readings(found)],
-    ).of(workspace)
+    )
 
 
 def _readings(found: Exploration) -> Iterator[str]:

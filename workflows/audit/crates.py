@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from pyoxigraph import RdfFormat, parse
@@ -25,9 +25,14 @@ from spectrail.kg.rdf.turtle import read_untrusted
 from spectrail.kg.records.base import Record
 from spectrail.kg.records.derived import GateReport
 from spectrail.kg.records.facts import Shapes
+from spectrail.kg.servers import LEDGER_FILE
 from spectrail.kg.vocabulary.terms import DERIVED_FROM, Triple, term
-from spectrail.workflows.session import LEDGER_FILE, PathLike, Session
+from spectrail.messages import call
+from spectrail.workflows.declaring.options import OneFile
+from spectrail.workflows.declaring.parameters import Offer
+from spectrail.workflows.session import PathLike, Session
 
+Crate = Annotated[OneFile, "A crate that was exported.", Offer(metavar="CRATE")]
 MAX_CRATE_BYTES = 16 * 2**30
 
 _METADATA, _ENTRIES = "ro-crate-metadata.json", "entries.jsonl"
@@ -147,7 +152,7 @@ def _metadata(records: Records, record: Record, files: list[dict[str, str]]) -> 
 def open_crate(file: PathLike) -> Iterator[tuple[Session, str]]:
     """Yield a temporary workspace with a crate's records, and the IRI of the exported one."""
     if not Path(file).is_file():
-        raise NotFoundError(f"There is no file {file}. Name one that `spectrail export` wrote.")
+        raise NotFoundError(f"There is no file {file}. Name one that {call('export')} wrote.")
     with tempfile.TemporaryDirectory() as folder:
         ledger = Ledger.create(Path(folder, LEDGER_FILE))
         try:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from pyoxigraph import DefaultGraph, RdfFormat, Store
 
@@ -14,14 +14,18 @@ from spectrail.kg.lineage.life import find_record
 from spectrail.kg.records.derived import Model
 from spectrail.workflows.audit.crates import write_crate
 from spectrail.workflows.audit.showing import list_records
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import Output, Where
+from spectrail.workflows.declaring.parameters import Offer
 from spectrail.workflows.models.storing import load_model
 from spectrail.workflows.outputs import check_ending, format_named_by, new_file
 from spectrail.workflows.prediction.cards import CardSummary
-from spectrail.workflows.queries.selection import Where
-from spectrail.workflows.session import PathLike, Session
+from spectrail.workflows.results import Result
+from spectrail.workflows.session import Session
 from spectrail.workflows.spreadsheets import csv_text
 
 _RDF = {"nquads": RdfFormat.N_QUADS, "ntriples": RdfFormat.N_TRIPLES, "turtle": RdfFormat.TURTLE}
+_Format = Literal["crate", "nquads", "ntriples", "turtle", "csv", "parquet"]
 _FORMATS = {"rdf": tuple(_RDF), "predictions": ("csv", "parquet")}
 
 CARD_COLUMNS: dict[str, Callable[[Any], object]] = {
@@ -61,44 +65,45 @@ CARD_COLUMNS: dict[str, Callable[[Any], object]] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Export:
+class Export(Result):
     file: str
     format: str
     count: int
     of: str  # what is counted
 
 
+@operation("export", "GET /export", "viewer", past=True)
 def export(
     workspace: Session,
-    what: str,
-    output: PathLike,
+    what: Annotated[str, "A record's id, rdf or predictions.", Offer(metavar="ID|rdf|predictions")],
+    output: Annotated[Output, Offer(flag="-o/--output", field="spectrail-export")],
     *,
-    format: str | None = None,
+    format: Annotated[_Format | None, "By default, the file's ending says."] = None,
     where: Where = None,
 ) -> Export:
-    """Write `rdf` (nquads, ntriples, turtle), `predictions` (csv, parquet) or a record (crate).
+    """Write a record as an RO-Crate, a linear model's coefficients, all RDF, or predictions.
 
-    A linear model may be written as csv: its coefficients. The format follows the file's ending.
+    Example: spectrail export glucose@1 --output glucose.zip
     """
     view, allowed = workspace.frozen(), _FORMATS.get(what, ("crate", "csv"))
     if format is None:
         check_ending(output, *allowed)
-        format = format_named_by(output) or allowed[0]
-    if format not in allowed:
-        raise InputError(f"{what} cannot be written as {format}. Use {' or '.join(allowed)}.")
+    chosen = format or format_named_by(output) or allowed[0]
+    if chosen not in allowed:
+        raise InputError(f"{what} cannot be written as {chosen}. Use {' or '.join(allowed)}.")
     if where and what != "predictions":
         raise InputError("Conditions narrow only an export of predictions. Leave them out.")
-    with new_file(output, format) as draft:
+    with new_file(output, chosen) as draft:
         if what == "rdf":
-            count, of = _write_graph(view, draft, _RDF[format]), "triples"
+            count, of = _write_graph(view, draft, _RDF[chosen]), "triples"
         elif what == "predictions":
             cards = list_records(view, "prediction", where=where)
-            count, of = _write_cards(cards, draft, format), "predictions"
-        elif format == "csv":
+            count, of = _write_cards(cards, draft, chosen), "predictions"
+        elif chosen == "csv":
             count, of = _write_coefficients(view, what, draft), "coefficients"
         else:
             count, of = write_crate(view, find_record(view.records, what), draft), "records"
-    return Export(str(output), format, count, of)
+    return Export(str(output), chosen, count, of)
 
 
 def _write_graph(workspace: Session, path: Path, format: RdfFormat) -> int:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Annotated
 
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.ledger.writer import differences
@@ -12,12 +13,16 @@ from spectrail.kg.records.derived import Model
 from spectrail.kg.records.facts import Attribute, Edge, Material, Reference, Spectrum, Statement
 from spectrail.kg.records.governance import Alarm, Transition, Trigger, Validation
 from spectrail.kg.records.people import Credential, Token
-from spectrail.workflows.results import Results
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import RecordId
+from spectrail.workflows.declaring.parameters import Offer
+from spectrail.workflows.declaring.refusals import refuse_unused
+from spectrail.workflows.results import Result, Results
 from spectrail.workflows.session import Session
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class TrailEntry:
+class TrailEntry(Result):
     entry: int  # its position in the ledger
     at: datetime
     by: str
@@ -28,8 +33,19 @@ class TrailEntry:
     reason: str | None
 
 
-def history(workspace: Session, id: str) -> Results[TrailEntry]:
-    """Return every revision of a record, with a model's states and a material's edges."""
+@operation("history", "GET /history", "viewer", past=True)
+def history(
+    workspace: Session,
+    id: RecordId | None = None,
+    *,
+    limit: Annotated[int | None, "With no record: 50 by default.", Offer(least=1)] = None,
+    before: Annotated[int | None, "With no record: stop at this entry.", Offer(least=1)] = None,
+) -> Results[TrailEntry]:
+    """Show every change to a record or, with none, the ledger's latest entries."""
+    if id is None:
+        return audit_trail(workspace, limit=workspace.allowed(limit, 50, 10_000), before=before)
+    why = "on one record's trail, which is shown whole. Leave it out."
+    refuse_unused({"limit": limit, "before": before}, why)
     records = workspace.records
     named = records.resolve(id)
     trail: list[Record] = list(records.history(type(named), named.id))

@@ -2,15 +2,20 @@
 
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Annotated
 
 from spectrail.kg.lineage import Lineage
 from spectrail.kg.lineage.scope import Suspects, suspects_of
 from spectrail.kg.records.base import Key, Record, kind_of
 from spectrail.kg.records.derived import CalibrationSet, Model
 from spectrail.kg.records.governance import Validation
-from spectrail.workflows.arguments import refuse_unused
+from spectrail.messages import option
 from spectrail.workflows.audit.refitting import Shift, shifts_of
 from spectrail.workflows.data.importing_lineage import MATERIAL_KINDS
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import RecordId
+from spectrail.workflows.declaring.refusals import refuse_unused
+from spectrail.workflows.results import Result
 from spectrail.workflows.session import Session
 
 MOST_OUTLINED = 1000
@@ -28,7 +33,7 @@ _LISTS = dict.fromkeys(MATERIAL_KINDS, "materials") | {
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Impact:
+class Impact(Result):
     """IRIs of all that the revisions in `of` touched."""
 
     of: list[str]
@@ -49,22 +54,26 @@ class Impact:
         return {name: getattr(self, name) for name in (*_LISTS.values(), "others")}
 
 
+@operation("impact", "GET /impact", "viewer", past=True, slow=True)
 def impact(
     workspace: Session,
-    id: str,
+    id: RecordId,
     *,
-    refit: bool = False,
-    lower: float | None = None,
-    upper: float | None = None,
+    refit: Annotated[bool, "Say how far the correction would move each result."] = False,
+    lower: Annotated[float | None, "A lower limit to watch, in the model's unit."] = None,
+    upper: Annotated[float | None, "An upper limit to watch."] = None,
 ) -> Impact:
     """List every set, model, validation and prediction that a record or its old revisions touched.
 
-    `refit` fits each model again on the corrected data, and stores nothing. It names the crossings
-    of `lower` and `upper`, in the model's unit, and of every recorded specification.
+    A refit fits each model again on the corrected data, and stores nothing. It names the results
+    that cross the given limits, or those of a recorded specification.
     """
-    if not refit:
+    if refit:
+        workspace.require("analyst")
+    else:
         refuse_unused(
-            {"lower": lower, "upper": upper}, "without --refit. Add that, or leave it out."
+            {"lower": lower, "upper": upper},
+            f"without {option('refit')}. Add that, or leave it out.",
         )
     view = workspace.frozen()
     lineage = Lineage(view.records)

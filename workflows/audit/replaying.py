@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -25,6 +25,8 @@ from spectrail.kg.records.derived import (
 )
 from spectrail.kg.records.facts import Analyte, Reference, Shapes, Spectrum
 from spectrail.kg.records.governance import Protocol, ReleaseCheck, Specification, Validation
+from spectrail.workflows.analysis import assessing, comparing
+from spectrail.workflows.audit.crates import Crate, open_crate
 from spectrail.workflows.calibration.admission import admitted_rows, as_trained
 from spectrail.workflows.calibration.fitting import fit, screening_reasons
 from spectrail.workflows.calibration.gating import graph_as_gated, judge, may_be_misjudged
@@ -36,12 +38,24 @@ from spectrail.workflows.calibration.transferring import (
     standards_hash,
 )
 from spectrail.workflows.data.analytes import find_analyte
-from spectrail.workflows.later import flows
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import RecordId
+from spectrail.workflows.declaring.parameters import Offer
+from spectrail.workflows.laboratory import (
+    amounts,
+    curves,
+    glycans,
+    integrating,
+    new_peaks,
+    stability,
+)
 from spectrail.workflows.lifecycle.release import release_violations
 from spectrail.workflows.lifecycle.validating import Assessment, assess, unchecked_limits
 from spectrail.workflows.models.averaging import pinned
 from spectrail.workflows.models.storing import read_model
 from spectrail.workflows.prediction.predicting import estimate, outcome
+from spectrail.workflows.process import batch_checks, batch_models, designs, end_points
+from spectrail.workflows.results import Result
 from spectrail.workflows.session import Session
 
 # Another processor or BLAS rounds differently; anything larger is a real difference.
@@ -67,7 +81,7 @@ class Agreement:
 
 
 @dataclass(frozen=True, slots=True)
-class Replay:
+class Replay(Result):
     matches: bool
     iri: str
     record: str
@@ -76,21 +90,35 @@ class Replay:
 
 
 @dataclass(frozen=True, slots=True)
-class Replays:
+class Replays(Result):
     matches: bool
     replayed: int
     differing: list[Replay]
 
 
-def replay(workspace: Session, id: str) -> Replay:
-    """Recompute a derived record, compare it with what is stored, and store nothing."""
+@operation("replay", "POST /replays 200", "viewer", slow=True, passes=lambda found: found.matches)
+def replay(workspace: Session, id: RecordId) -> Replay:
+    """Compute a prediction, model or other derived record again, and compare. It stores nothing."""
     record = find_record(workspace.records, id)
     if type(record) not in REPLAYS:
         raise _not_computed(record.label)
     return _replayed(workspace.frozen(), record)
 
 
-def replay_all(workspace: Session, kinds: Sequence[str] | str) -> Replays:
+@operation("replay", "POST /crates/replay 200", "analyst", passes=lambda found: found.matches)
+def replay_crate(
+    file: Annotated[Crate, Offer(flag="--crate")], id: RecordId | None = None
+) -> Replay:
+    """Replay a record of an exported crate, by default the one that was exported."""
+    with open_crate(file) as (session, subject):
+        return replay(session, id or subject)
+
+
+@operation("replay", "POST /replays/all 200", "analyst", slow=True, passes=lambda all: all.matches)
+def replay_all(
+    workspace: Session,
+    kinds: Annotated[Sequence[str] | str, "Every record of a kind.", Offer(flag="--all")],
+) -> Replays:
     """Replay every record in force of some kinds, and return those that differ."""
     view, computed = workspace.frozen(), {record_type.kind: record_type for record_type in REPLAYS}
     records: list[Record] = []
@@ -281,19 +309,19 @@ REPLAYS: dict[type[Record], Callable[[Session, Any], Comparisons]] = {
     GateReport: _gate,
     Validation: _validation,
     ReleaseCheck: _release,
-    analysis.MethodComparison: flows.analysis.comparing.replay_comparison,
-    analysis.ModelAssessment: flows.analysis.assessing.replay_assessment,
-    process.BatchModel: flows.process.batch_models.replay_batch_model,
-    process.BatchCheck: flows.process.batch_checks.replay_batch_check,
-    process.EndPoint: flows.process.end_points.replay_end_point,
-    process.Design: flows.process.designs.replay_design,
-    laboratory.PeakTable: flows.laboratory.integrating.replay_table,
-    laboratory.Peak: flows.laboratory.integrating.replay_peak,
-    laboratory.Curve: flows.laboratory.curves.replay_curve,
-    laboratory.Amount: flows.laboratory.amounts.replay_amount,
-    laboratory.PeakComparison: flows.laboratory.comparing.replay_comparison,
-    laboratory.Glycosylation: flows.laboratory.glycans.replay_rate,
-    laboratory.GlycanProfile: flows.laboratory.glycans.replay_profile,
-    laboratory.ShelfLife: flows.laboratory.stability.replay_study,
-    laboratory.ArrheniusFit: flows.laboratory.stability.replay_study,
+    analysis.MethodComparison: comparing.replay_comparison,
+    analysis.ModelAssessment: assessing.replay_assessment,
+    process.BatchModel: batch_models.replay_batch_model,
+    process.BatchCheck: batch_checks.replay_batch_check,
+    process.EndPoint: end_points.replay_end_point,
+    process.Design: designs.replay_design,
+    laboratory.PeakTable: integrating.replay_table,
+    laboratory.Peak: integrating.replay_peak,
+    laboratory.Curve: curves.replay_curve,
+    laboratory.Amount: amounts.replay_amount,
+    laboratory.PeakComparison: new_peaks.replay_comparison,
+    laboratory.Glycosylation: glycans.replay_rate,
+    laboratory.GlycanProfile: glycans.replay_profile,
+    laboratory.ShelfLife: stability.replay_study,
+    laboratory.ArrheniusFit: stability.replay_study,
 }

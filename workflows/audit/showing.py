@@ -1,7 +1,7 @@
 """Showing and listing records of any kind."""
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Annotated, Any, Literal, cast
 
 import msgspec
 
@@ -17,10 +17,18 @@ from spectrail.kg.records.derived import GateReport, Model, Prediction
 from spectrail.kg.records.facts import Edge, Identity, Material, Spectrum, Statement
 from spectrail.kg.records.governance import Monitor, Validation
 from spectrail.messages import suggest
-from spectrail.workflows.later import flows
+from spectrail.workflows.analysis import assessing, comparing
+from spectrail.workflows.calibration import gating
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import RecordId, Where
+from spectrail.workflows.declaring.parameters import Offer
+from spectrail.workflows.laboratory import integrating, new_peaks, quantifying, stability
+from spectrail.workflows.lifecycle import validating
 from spectrail.workflows.models.storing import model_summary
+from spectrail.workflows.monitoring import reporting
 from spectrail.workflows.prediction.cards import Cards
-from spectrail.workflows.queries.selection import Where, select
+from spectrail.workflows.process import batch_checks, batch_models, designs, end_points
+from spectrail.workflows.queries.selection import select
 from spectrail.workflows.results import Results, standing_of
 from spectrail.workflows.session import Session
 
@@ -28,29 +36,28 @@ from spectrail.workflows.session import Session
 VIEWS: dict[type[Record], Callable[[Session, Any], object]] = {
     Prediction: lambda workspace, record: Cards(workspace).card(record),
     Model: model_summary,
-    analysis.MethodComparison: flows.analysis.comparing.comparison_result,
-    analysis.ModelAssessment: flows.analysis.assessing.assessment_result,
-    process.BatchModel: flows.process.batch_models.batch_model_summary,
-    process.BatchCheck: flows.process.batch_checks.batch_result,
-    process.EndPoint: flows.process.end_points.end_point_result,
-    process.Design: flows.process.designs.saved_plan,
-    laboratory.PeakTable: flows.laboratory.integrating.table_report,
-    laboratory.Curve: flows.laboratory.quantifying.curve_report,
-    laboratory.PeakComparison: flows.laboratory.comparing.comparison_report,
-    laboratory.ShelfLife: flows.laboratory.stability.shelf_life_report,
-    laboratory.ArrheniusFit: flows.laboratory.stability.arrhenius_report,
-    Validation: flows.lifecycle.validating.validation_result,
-    Monitor: lambda workspace, record: flows.monitoring.reporting.monitor_report(
+    analysis.MethodComparison: comparing.comparison_result,
+    analysis.ModelAssessment: assessing.assessment_result,
+    process.BatchModel: batch_models.batch_model_summary,
+    process.BatchCheck: batch_checks.batch_result,
+    process.EndPoint: end_points.end_point_result,
+    process.Design: designs.saved_plan,
+    laboratory.PeakTable: integrating.table_report,
+    laboratory.Curve: quantifying.curve_report,
+    laboratory.PeakComparison: new_peaks.comparison_report,
+    laboratory.ShelfLife: stability.shelf_life_report,
+    laboratory.ArrheniusFit: stability.arrhenius_report,
+    Validation: validating.validation_result,
+    Monitor: lambda workspace, record: reporting.monitor_report(
         workspace, workspace.records.get(record.model, Model)
     ),
-    GateReport: lambda workspace, record: flows.calibration.gating.gate_result(
-        workspace.records, record
-    ),
+    GateReport: lambda workspace, record: gating.gate_result(workspace.records, record),
 }
+Format = Literal["json", "jsonld", "turtle"]
 _INTERNAL = {"parts", "parameters", "evidence", "findings", "request", "seen", "at", "by"}
 
 
-def fields_of(records: Records, record: Record) -> dict[str, Any]:
+def stored_fields(records: Records, record: Record) -> dict[str, Any]:
     """Return a record's fields as plain data, with its links as IRIs."""
     fields: dict[str, Any] = {"kind": record.kind, "id": record.id, "iri": records.iri(record.key)}
     fields |= {k: v for k, v in msgspec.structs.asdict(record).items() if k not in _INTERNAL}
@@ -65,7 +72,7 @@ def fields_of(records: Records, record: Record) -> dict[str, Any]:
 
 
 def _as_it_stands(now: Standing, record: Record) -> dict[str, Any]:
-    fields = fields_of(now.records, record) | standing_of(now, record)
+    fields = stored_fields(now.records, record) | standing_of(now, record)
     if isinstance(record, Model):
         life = now.life(record.key)
         fields |= {"status": life.state, "in_force": life.in_force}
@@ -78,14 +85,17 @@ def _value(records: Records, statement: Statement) -> str:
     return statement.value or f"<{records.iri(statement.target or '')}>"
 
 
-def show(workspace: Session, id: str, *, format: str = "json") -> Any:
-    """Return a record by IRI, `kind:id` or id: as data, or as `turtle` or `jsonld` text.
-
-    A prediction comes as its card.
-    """
+@operation("show", role="viewer", past=True)
+def show(
+    workspace: Session,
+    id: RecordId,
+    *,
+    format: Annotated[Format | None, "As data, or as the text of an RDF format."] = None,
+) -> Any:
+    """Show a record. A prediction comes as its card."""
     records = workspace.records
     record = find_record(records, id)
-    if format != "json":
+    if format and format != "json":
         return rewrite(as_ntriples(records, record), format)
     if view := VIEWS.get(type(record)):
         return view(workspace, record)
@@ -106,17 +116,21 @@ def show(workspace: Session, id: str, *, format: str = "json") -> Any:
     return fields
 
 
+@operation("list", "GET /records/{kind}", "viewer", name="list", past=True)
 def list_records(
-    workspace: Session, kind: str, *, where: Where = None, limit: int | None = None, offset: int = 0
+    workspace: Session,
+    kind: Annotated[str, "Such as spectra, batches, references, sets, models or predictions."],
+    *,
+    where: Where = None,
+    limit: Annotated[int | None, "Only the newest so many.", Offer(least=0, most=10**9)] = None,
+    offset: Annotated[int, "Pass over the newest so many.", Offer(least=0, most=10**7)] = 0,
 ) -> Results[Any]:
-    """List one kind's records in force, oldest first, with every version of sets and models.
-
-    `limit` keeps the newest so many, after passing over the newest `offset`.
-    """
+    """List one kind's records in force, oldest first, with every version of sets and models."""
     public = {name: record_type for name, record_type in KINDS.items() if not record_type.private}
     if (record_type := public.get(spell_kind(kind))) is None:
         raise InputError(f"There is no kind {kind!r}. {suggest(kind, public)}")
     records = workspace.records
+    limit = workspace.allowed(limit, 1000, 10_000) if workspace.role else limit
     if limit is not None and not where:
         found = [record for _, record in reversed(records.page(record_type, limit=limit + offset))]
     else:

@@ -1,8 +1,9 @@
 """Checking that nothing stored has been changed, removed or reordered."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Annotated
 
 import msgspec
 
@@ -13,7 +14,11 @@ from spectrail.kg.ledger.signatures import is_signed
 from spectrail.kg.records.base import Record
 from spectrail.kg.records.derived import Model
 from spectrail.kg.records.governance import Transition
+from spectrail.messages import call
+from spectrail.workflows.audit.crates import Crate, open_crate
+from spectrail.workflows.declaring.operation import operation
 from spectrail.workflows.models.storing import read_model
+from spectrail.workflows.results import Result
 from spectrail.workflows.session import Session
 
 MAX_PROBLEMS = 100
@@ -22,18 +27,23 @@ _ENTRIES_A_TICK = 2000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Verification:
+class Verification(Result):
     ok: bool
     entries: int
     arrays: int
     models: int
     signatures: int
-    head: str  # keep it elsewhere: a later `verify --head` then shows a shortened ledger
+    head: str  # keep it elsewhere: a later check with it shows a shortened ledger
     problems: list[str]
 
 
-def verify(workspace: Session, *, head: str | None = None) -> Verification:
-    """Check the chain, arrays, models, signatures and index. `head` is from an earlier check."""
+@operation("verify", "GET /verification", "viewer", slow=True, passes=lambda found: found.ok)
+def verify(
+    workspace: Session,
+    *,
+    head: Annotated[str | None, "From an earlier check, to show a shortened ledger."] = None,
+) -> Verification:
+    """Check that nothing in the workspace was changed or removed."""
     records = workspace.records.frozen()
     audit = _Audit(workspace, records)
     problems = list(islice(audit.problems(head), MAX_PROBLEMS))
@@ -46,6 +56,14 @@ def verify(workspace: Session, *, head: str | None = None) -> Verification:
         head=str(records.ledger.head(records.upto)),
         problems=problems,
     )
+
+
+@operation("verify", "POST /crates/verification 200", "analyst", passes=lambda found: found.ok)
+def verify_crate(file: Crate) -> Verification:
+    """Verify an exported crate. It needs no workspace."""
+    with open_crate(file) as (session, _):
+        # A crate is part of a chain, and has no head.
+        return replace(verify(session), head="")
 
 
 def failed_verification(error: IntegrityError) -> Verification:
@@ -91,7 +109,7 @@ class _Audit:
     def _extends(self, head: str) -> Iterator[str]:
         seq = head.partition(":")[0]
         if not seq.isdecimal() or len(seq) > 18:
-            raise InputError(f"{head!r} is not a head. Give one as `spectrail verify` prints it.")
+            raise InputError(f"{head!r} is not a head. Give one as {call('verify')} prints it.")
         if int(seq) > self._records.upto:
             yield f"The ledger ends at entry {self._records.upto}, but once reached entry {seq}."
         elif str(self._records.ledger.head(int(seq))) != head:

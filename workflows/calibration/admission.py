@@ -18,7 +18,7 @@ from spectrail.kg.records.base import Key, content_hash
 from spectrail.kg.records.derived import CalibrationSet, Derived, GateReport, Model
 from spectrail.kg.records.facts import Spectrum
 from spectrail.kg.vocabulary.units import convert
-from spectrail.workflows.arguments import check_exclusion
+from spectrail.messages import call
 from spectrail.workflows.calibration.gating import (
     GateError,
     gate_refusal,
@@ -27,6 +27,7 @@ from spectrail.workflows.calibration.gating import (
     judge,
     run_gate,
 )
+from spectrail.workflows.declaring.refusals import check_exclusion
 from spectrail.workflows.models.averaging import Members, find_members, means, pinned
 from spectrail.workflows.session import Session
 
@@ -107,7 +108,7 @@ def admit(
     if not report.conforms and (
         why := gate_refusal(result.violations, report.admitted, report.rows, exclude_rejected)
     ):
-        raise GateError(f"{graph.set.label} {why} `spectrail gate` lists every violation.", result)
+        raise GateError(f"{graph.set.label} {why} {call('gate')} lists every violation.", result)
     return admitted_rows(workspace.records, graph, report.rejected), report
 
 

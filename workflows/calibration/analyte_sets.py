@@ -8,15 +8,11 @@ from spectrail.kg.lineage.reading import binding_shapes
 from spectrail.kg.lineage.set_rows import SetGraph
 from spectrail.kg.records.base import Key
 from spectrail.kg.records.derived import CalibrationSet, DerivedReference
+from spectrail.messages import option
 from spectrail.workflows.calibration.gating import gate_refusal, judge
-from spectrail.workflows.calibration.sets import (
-    Choice,
-    check_name,
-    chosen_spectra,
-    create_set,
-    draft_set,
-)
+from spectrail.workflows.calibration.sets import Choice, chosen_spectra, create_set, draft_set
 from spectrail.workflows.data.analytes import find_analyte
+from spectrail.workflows.declaring.refusals import check_name
 from spectrail.workflows.session import Session
 
 
@@ -37,7 +33,7 @@ class DraftSet:
         if found.violations and (why := gate_refusal(found.violations, *counts, exclude_rejected)):
             raise CheckFailedError(
                 f"The set for {self.set.analyte} {why} Nothing was stored. For every violation, "
-                f"create a set with --analyte {self.set.analyte}, and gate it."
+                f"create a set with {option('analyte', self.set.analyte)}, and gate it."
             )
         return graph, verdict.rejected
 
@@ -87,7 +83,7 @@ def _sibling(workspace: Session, frozen: CalibrationSet, analyte: str) -> DraftS
     if taken and (taken.analyte, taken.where, taken.query) != (analyte, frozen.where, frozen.query):
         raise ConflictError(
             f"{taken.label} exists with another selection than {frozen.label}. "
-            "Create a set for each analyte, and name each with --set."
+            f"Create a set for each analyte, and name each with {option('set')}."
         )
     view, choice = workspace.frozen(), Choice(frozen.where, frozen.query, frozen.referenced_only)
     declared = find_analyte(view.records, analyte)

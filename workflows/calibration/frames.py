@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING
 
 from spectrail.chemometrics.arrays import Array
 from spectrail.chemometrics.locking.focused import FocusedEstimates, unpadded
@@ -13,9 +13,14 @@ from spectrail.kg.records.base import id_of
 from spectrail.kg.records.derived import Model
 from spectrail.kg.records.facts import Spectrum
 from spectrail.workflows.calibration.admission import admitted_now, as_trained
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import ModelName, SetName
 from spectrail.workflows.models.storing import Evidence, load_model
-from spectrail.workflows.results import Results
+from spectrail.workflows.results import Result, Results
 from spectrail.workflows.session import Session
+
+if TYPE_CHECKING:
+    import pandas
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -30,7 +35,7 @@ class SetRow:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
-class SetData:
+class SetData(Result):
     """The rows that the gate admits. `X` is (rows, channels), and `y` is in `unit`."""
 
     X: Array
@@ -53,7 +58,7 @@ class SetData:
             f"{len(self.axis)} channels, {len(self.rejected)} rejected)"
         )
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> "pandas.DataFrame":
         """Return a pandas data frame: the fields of `SetRow`, `reference`, and each channel.
 
         An attribute is a column such as `attributes.site`. A channel's name is its place on the
@@ -66,7 +71,7 @@ class SetData:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class ModelRow:
+class ModelRow(Result):
     """Values are in the model's unit. T², Q and the scores are those of the final model."""
 
     id: str
@@ -83,7 +88,8 @@ class ModelRow:
     scores: dict[str, float]  # by component, from "1"
 
 
-def set_data(workspace: Session, set: str) -> SetData:
+@operation(None, past=True)
+def set_data(workspace: Session, set: SetName) -> SetData:
     """Return the spectra and references of the rows of a set that the gate admits now."""
     data, violations = admitted_now(workspace, set)
     data.graph.fetch_attributes()
@@ -116,8 +122,9 @@ def set_data(workspace: Session, set: str) -> SetData:
     )
 
 
-def model_rows(workspace: Session, model: str) -> Results[ModelRow]:
-    """Return each training row of a model, with its held-out prediction and its diagnostics.
+@operation("rows", "GET /models/{name}/rows", "viewer", past=True)
+def model_rows(workspace: Session, model: ModelName) -> Results[ModelRow]:
+    """Show each training row of a model, with its held-out prediction, T², Q and scores.
 
     A windowed model's rows are the means that it was fitted to. A transferred model's rows are its
     standards on the new instrument, whose references are their values on the old one.

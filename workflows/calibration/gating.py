@@ -1,10 +1,9 @@
 """Checking a set against the shapes in force, and storing the report."""
 
-import gc
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Literal
 
 from spectrail.errors import CheckFailedError
 from spectrail.kg.gate import shapes as shape_files
@@ -19,8 +18,12 @@ from spectrail.kg.records.base import Key
 from spectrail.kg.records.derived import CalibrationSet, GateReport
 from spectrail.kg.records.facts import Shapes
 from spectrail.kg.sandbox import run_limited
+from spectrail.messages import option
 from spectrail.readers import read_text
-from spectrail.workflows.results import Displayed, Recorded, Results, standing_of
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import OneFile, SetName, TimeLimit
+from spectrail.workflows.declaring.parameters import Offer
+from spectrail.workflows.results import Recorded, Result, Results, standing_of
 from spectrail.workflows.session import PathLike, Session
 
 _BUILT_IN_PREFIX = "spectrail/"  # no file name has a slash
@@ -35,7 +38,7 @@ class Findings:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class GateResult(Recorded, Displayed):
+class GateResult(Recorded):
     conforms: bool
     rows: int
     admitted: int
@@ -50,7 +53,7 @@ class GateResult(Recorded, Displayed):
 
 
 @dataclass(frozen=True, slots=True)
-class StoredShapes:
+class StoredShapes(Result):
     name: str
     version: int
     iri: str
@@ -74,7 +77,8 @@ def read_shapes(file: PathLike, seconds: float = SHAPES_SECONDS) -> tuple[str, s
     return source.name, prepared.decode()
 
 
-def add_shapes(workspace: Session, file: PathLike) -> StoredShapes:
+@operation("shapes add", "POST /shapes", "approver")
+def add_shapes(workspace: Session, file: Annotated[OneFile, "SHACL, as Turtle."]) -> StoredShapes:
     """Store SHACL shapes, which bind every later gate and training.
 
     A file with the same name replaces the earlier one, as its next revision.
@@ -94,18 +98,22 @@ def store_built_in(writer: Writer, name: str) -> Key:
     return writer.add_version(Shapes(id=_BUILT_IN_PREFIX + name, text=text, built_in=True)).key
 
 
+@operation("gate", "POST /sets/{name}/gate 200", "analyst", slow=True, passes=lambda r: r.conforms)
 def gate(
     workspace: Session,
-    set: str,
+    set: SetName,
     *,
-    shapes: PathLike | None = None,
-    engine: str | None = None,
-    time_limit: float = SHAPES_SECONDS,
+    shapes: Annotated[
+        PathLike | None, "Shapes to try. They bind nothing.", Offer(file="text", long=True)
+    ] = None,
+    engine: Annotated[Literal["shacl", "pyshacl"] | None, "The SHACL engine."] = None,
+    time_limit: Annotated[TimeLimit, "For each file of your own shapes; 300 by default."] = None,
 ) -> GateResult:
-    """Check a set's rows. `shapes` is a file to try beside the stored ones; it binds nothing."""
+    """Check a set's rows against the shapes. Exits with 1 if any fails."""
+    time_limit = workspace.allowed(time_limit, SHAPES_SECONDS)
     trial = read_shapes(shapes, time_limit) if shapes else None
     _, report = run_gate(workspace, set, trial=trial, engine=engine, time_limit=time_limit)
-    return gate_result(workspace.records, report).of(workspace)
+    return gate_result(workspace.records, report)
 
 
 def judge(
@@ -142,7 +150,11 @@ def faults_to_mend(
     if exclude_rejected and excludable:
         return None
     lines = "".join(f"\n  {violation.message}" for violation in violations[:_VIOLATIONS_SHOWN])
-    remedy = ", or go on without them: --exclude-rejected --reason TEXT" if excludable else ""
+    remedy = (
+        f", or go on without them: {option('exclude_rejected', True)} {option('reason', 'TEXT')}"
+        if excludable
+        else ""
+    )
     return f"{lines}\nCorrect them{remedy}."
 
 
@@ -164,19 +176,6 @@ def _may_be_idle(target: str, *, tried: bool) -> bool:
     return target.startswith(("st:", "attr:"))
 
 
-@contextmanager
-def _without_cycle_collection() -> Iterator[None]:
-    """The collector walks every row again and again as a large set loads, and finds nothing."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-@_without_cycle_collection()
 def run_gate(
     workspace: Session,
     set: str,

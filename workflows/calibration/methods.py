@@ -5,6 +5,8 @@ from dataclasses import MISSING, dataclass
 from spectrail.chemometrics import SCHEMES, Model, Rule, Step
 from spectrail.chemometrics.configurable import Configurable
 from spectrail.chemometrics.steps.windows import SEARCHED_SIZES
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.results import Result
 
 _WINDOWS = {
     "trailing": "As the first step, average each spectrum with those before it in its batch.",
@@ -13,7 +15,7 @@ _WINDOWS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Parameter:
+class MethodParameter:
     name: str
     required: bool
     default: float | None
@@ -21,34 +23,37 @@ class Parameter:
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
+class OfferedMethod:
     name: str
     usage: str
     summary: str
-    parameters: list[Parameter]
+    parameters: list[MethodParameter]
 
 
 @dataclass(frozen=True, slots=True)
-class Methods:
-    steps: list[Offer]
-    rules: list[Offer]
-    models: list[Offer]
+class Methods(Result):
+    steps: list[OfferedMethod]
+    rules: list[OfferedMethod]
+    models: list[OfferedMethod]
     validations: list[str]
 
 
+@operation("methods", "GET /methods", "viewer")
 def methods() -> Methods:
     """List the preprocessing steps, quality rules, models and validation schemes."""
-    size = [Parameter("size", False, None, list(SEARCHED_SIZES))]
-    windows = [Offer(name, f"{name}(size, ...)", text, size) for name, text in _WINDOWS.items()]
+    size = [MethodParameter("size", False, None, list(SEARCHED_SIZES))]
+    windows = [
+        OfferedMethod(name, f"{name}(size, ...)", text, size) for name, text in _WINDOWS.items()
+    ]
     return Methods([*windows, *_offers(Step)], _offers(Rule), _offers(Model), list(SCHEMES))
 
 
-def _offers(family: type[Configurable]) -> list[Offer]:
+def _offers(family: type[Configurable]) -> list[OfferedMethod]:
     offers = []
     for name, (usage, summary) in zip(family.names(), family.catalogue().items(), strict=True):
         part = family.registry[name]
         parameters = [
-            Parameter(
+            MethodParameter(
                 field.name,
                 field.default is MISSING,
                 field.default if isinstance(field.default, int | float) else None,
@@ -56,5 +61,5 @@ def _offers(family: type[Configurable]) -> list[Offer]:
             )
             for field in part.written_fields()
         ]
-        offers.append(Offer(name, usage, summary, parameters))
+        offers.append(OfferedMethod(name, usage, summary, parameters))
     return offers

@@ -4,7 +4,7 @@ import statistics
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 from msgspec.structs import replace
 
@@ -17,18 +17,20 @@ from spectrail.kg.records.derived import CalibrationSet, DerivedReference
 from spectrail.kg.records.facts import Analyte, Quantity, Reference, Spectrum
 from spectrail.kg.vocabulary.units import convertible, find_unit, unit_symbol
 from spectrail.workflows.data.analytes import find_analyte
-from spectrail.workflows.queries.querying import query as run_query
-from spectrail.workflows.queries.querying import query_text
-from spectrail.workflows.queries.selection import Where, conditions, select_spectra
-from spectrail.workflows.session import PathLike, Session
-
-MAX_NAME_CHARACTERS = 200
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import NewName, Query, Where
+from spectrail.workflows.declaring.parameters import Offer
+from spectrail.workflows.declaring.refusals import check_name
+from spectrail.workflows.queries.querying import query as run_query, query_text
+from spectrail.workflows.queries.selection import conditions, select_spectra
+from spectrail.workflows.results import Result
+from spectrail.workflows.session import Session
 
 Versioned = TypeVar("Versioned", CalibrationSet, DerivedReference)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class SetSummary:
+class SetSummary(Result):
     name: str
     version: int
     iri: str
@@ -48,30 +50,20 @@ class Choice:
     referenced_only: bool
 
 
-def check_name(name: str, what: str, *, at_sign: bool = False) -> None:
-    """Refuse a name that commands could not take back. `@` marks a version."""
-    plain = 0 < len(name) <= MAX_NAME_CHARACTERS and name == name.strip() and name.isprintable()
-    if not plain or ("@" in name and not at_sign):
-        raise InputError(
-            f"{name!r} cannot name a {what}. Use 1 to {MAX_NAME_CHARACTERS} characters, with no "
-            f"blank at either end{'' if at_sign else ' and no @'}."
-        )
-
-
+@operation("set create", "POST /sets/{name}/versions", "analyst", slow=True)
 def create_set(
     workspace: Session,
-    name: str,
+    name: Annotated[NewName, Offer(metavar="SET")],
     *,
-    analyte: str,
-    where: Where = None,
-    query: PathLike | None = None,
-    unit: str | None = None,
-    referenced_only: bool = False,
+    analyte: Annotated[str, "What the references measure.", Offer(kind="analyte")],
+    where: Annotated[Where, Offer(label="Which spectra")] = None,
+    query: Annotated[Query | None, "A SPARQL SELECT of ?spectrum, or a file with one."] = None,
+    unit: Annotated[str | None, "Else the analyte's, else the commonest."] = None,
+    referenced_only: Annotated[bool, "Leave out spectra with no reference."] = False,
 ) -> SetSummary:
-    """Freeze spectra with their references. Other content under the same name is a new version.
+    """Freeze spectra with their references, as a set or its next version.
 
-    `query` is a SPARQL SELECT whose `?spectrum`, or else first, variable gives the spectra. The
-    unit is `unit`, the analyte's declared one, or else the commonest among the references.
+    Example: spectrail set create calibration --analyte glucose --where split=train
     """
     check_name(name, "set")
     view = workspace.frozen()

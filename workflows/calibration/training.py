@@ -1,53 +1,94 @@
 """From a gated set to a locked model version."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
-from typing import Any
+from typing import Annotated, Any, TypedDict, Unpack, overload
 
-from spectrail.chemometrics import Calibration, Rule, Settings
+from spectrail.chemometrics import SCHEMES, Calibration, Model as Method, Rule, Settings
 from spectrail.chemometrics.locking.focused import thresholds
 from spectrail.chemometrics.steps.windows import split_windows
 from spectrail.errors import InputError
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.lineage.groups import Grouping
-from spectrail.messages import suggest
-from spectrail.workflows.arguments import check_exclusion, check_folds
 from spectrail.workflows.calibration.admission import Admitted, admit, admitted_rows
 from spectrail.workflows.calibration.analyte_sets import DraftSet, sets_by_analyte
 from spectrail.workflows.calibration.fitting import Trained, fit, store_trained
-from spectrail.workflows.calibration.sets import check_name
+from spectrail.workflows.cluster import on_cluster
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import (
+    ExcludeRejected,
+    GroupBy,
+    NewName,
+    Preprocess,
+    Scheduler,
+    WhyExcluded,
+)
+from spectrail.workflows.declaring.parameters import Offer
+from spectrail.workflows.declaring.refusals import check_exclusion, check_name, refuse_unused
 from spectrail.workflows.models.names import check_next_version
-from spectrail.workflows.models.storing import model_summary
+from spectrail.workflows.models.storing import ModelSummary, model_summary
 from spectrail.workflows.results import Results
 from spectrail.workflows.session import Session
 
+_METHODS = sorted(name for name, kind in Method.registry.items() if kind.offered)
 
+
+class FoldOptions(TypedDict, total=False):
+    components: Annotated[int | None, "Fix the number; else the one-SE rule chooses."]
+    folds: Annotated[int | None, "The number of folds of whole groups."]
+    validation: Annotated[str | None, f"{', '.join(SCHEMES)}.", Offer(hints=SCHEMES)]
+    quality: Annotated[str | None, "Rules, as in 'snr(60), saturation(65535), replicates'."]
+    search: Annotated[bool, "Search recipes and regions, inside the folds."]
+    seed: Annotated[int | None, "For methods that draw random numbers; 0 by default."]
+
+
+class TrainingOptions(FoldOptions, total=False):
+    group_by: GroupBy
+    preprocess: Preprocess
+    method: Annotated[str | None, "pls by default.", Offer(hints=_METHODS)]
+    focus: Annotated[Sequence[float] | str | None, "A narrower model under each, as in 10,5."]
+    exclude_rejected: ExcludeRejected
+    reason: WhyExcluded
+    scheduler: Scheduler
+
+
+@overload
+def train(  # type: ignore[overload-overlap]
+    workspace: Session,
+    name: str,
+    *,
+    set: str,
+    analyte: str | None = None,
+    **options: Unpack[TrainingOptions],
+) -> ModelSummary: ...
+@overload
 def train(
     workspace: Session,
     name: str,
     *,
-    set: str | Sequence[str],
-    analyte: str | Sequence[str] | None = None,
-    group_by: str | None = None,
-    exclude_rejected: bool = False,
-    reason: str | None = None,
-    focus: str | Sequence[float] | None = None,
-    **settings: Any,
-) -> Any:
-    """Gate a set, cross-validate in lineage folds, fit, and lock the next version of a model.
+    set: Sequence[str],
+    analyte: Sequence[str] = (),
+    **options: Unpack[TrainingOptions],
+) -> Results[ModelSummary]: ...
+@operation("train", "POST /models/{name}/versions", "analyst", slow=True)
+def train(
+    workspace: Session,
+    name: Annotated[NewName, Offer(metavar="MODEL", label="Model name")],
+    *,
+    set: Annotated[Sequence[str] | str, "The set, or one for each analyte.", Offer(kind="set")],
+    analyte: Annotated[Sequence[str] | str | None, "Train these on the set's spectra."] = None,
+    **options: Unpack[TrainingOptions],
+) -> ModelSummary | Results[ModelSummary]:
+    """Gate a set, cross-validate in lineage folds, and lock the next version of a model.
 
-    `group_by` is the claim: a new sample, batch, other ancestor, instrument or attribute.
-    `settings` are those of `spectrail.chemometrics.Settings`, such as `preprocess`, `method`,
-    `search`, `validation` and `quality`. Returns a `ModelSummary`.
+    Several analytes give a model each, named MODEL-ANALYTE; either all are stored, or none. Steps
+    may begin with a window along time, such as trailing(15) or centred(5,15,31).
 
-    `preprocess` may begin with a window such as `trailing(15)` or `centred(5,15,31)`. Under each
-    predicted value in `focus`, a narrower model takes over.
-
-    Several sets, or several of `analyte` on one set's spectra, give a list: a model an analyte,
-    each named NAME-ANALYTE. Either all of them are stored, or none.
+    Example: spectrail train glucose --set calibration --group-by batch
     """
     check_name(name, "model")
-    asked, handovers = _settings(settings), thresholds(focus)
+    exclude_rejected, reason = options.get("exclude_rejected", False), options.get("reason")
+    asked, handovers = settings_of(options), thresholds(options.get("focus"))
     windows, steps = split_windows(asked.preprocess, asked.search)
     chosen, rules = replace(asked, preprocess=steps), Rule.parse(asked.quality or "")
     check_exclusion(exclude_rejected, reason)
@@ -62,9 +103,10 @@ def train(
 
     def fitted(rows: Admitted, records: Records) -> tuple[Admitted, Grouping, Calibration]:
         data = rows.averaged(records, windows, rules)
-        grouping = data.grouping(group_by)
+        grouping = data.grouping(options.get("group_by"))
         if (content := data.content_hash(grouping.labels)) not in fits:
-            fits[content] = fit(workspace, data, grouping, chosen, handovers)
+            with on_cluster(options.get("scheduler")):
+                fits[content] = fit(workspace, data, grouping, chosen, handovers)
         return data, grouping, fits[content]
 
     def gated(set: str) -> Trained:
@@ -90,11 +132,8 @@ def _listed(names: str | Sequence[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
 
 
-def _settings(given: dict[str, Any]) -> Settings:
-    known = [setting.name for setting in fields(Settings)]
-    if unknown := sorted(given.keys() - known):
-        raise InputError(f"Training has no setting {unknown[0]!r}. {suggest(unknown[0], known)}")
-    check_folds(given)
-    if isinstance(steps := given.get("preprocess"), list | tuple):
-        given = {**given, "preprocess": ", ".join(map(str, steps))}
-    return Settings(**{key: value for key, value in given.items() if value is not None})
+def settings_of(options: Mapping[str, Any]) -> Settings:
+    """Return those of an operation's options that say how to calibrate."""
+    if options.get("validation") == "leave_one_group_out":
+        refuse_unused({"folds": options.get("folds")}, "when each group is a fold. Leave it out.")
+    return Settings(**{f.name: options[f.name] for f in fields(Settings) if f.name in options})

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -24,8 +24,11 @@ from spectrail.kg.lineage.life import find_model, usable
 from spectrail.kg.records.base import Key, content_hash, id_of
 from spectrail.kg.records.derived import Model
 from spectrail.kg.records.facts import Instrument, Spectrum
-from spectrail.messages import some
-from spectrail.workflows.calibration.sets import check_name
+from spectrail.messages import option, some
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import ModelName, NewName, Where
+from spectrail.workflows.declaring.parameters import Offer
+from spectrail.workflows.declaring.refusals import check_name
 from spectrail.workflows.models.names import check_next_version
 from spectrail.workflows.models.storing import (
     Evidence,
@@ -35,7 +38,7 @@ from spectrail.workflows.models.storing import (
     store_parts,
 )
 from spectrail.workflows.monitoring.alarms import fire, store_model
-from spectrail.workflows.queries.selection import Where, select_spectra
+from spectrail.workflows.queries.selection import select_spectra
 from spectrail.workflows.session import Session
 
 DEFAULT_STANDARDS = 10
@@ -50,21 +53,20 @@ class PairedScans:
     new: list[Spectrum]
 
 
+@operation("transfer", "POST /models/{name}/transfer", "analyst", slow=True)
 def transfer(
     workspace: Session,
-    name: str,
+    name: Annotated[NewName, Offer(metavar="NEW", label="New model's name")],
     *,
-    model: str,
-    to: str,
-    standards: int | None = None,
-    where: Where = None,
-    method: str | None = None,
+    model: Annotated[ModelName, "The model to adapt.", Offer(flag="--from")],
+    to: Annotated[str, "The instrument to adapt it to.", Offer(kind="instrument")],
+    standards: Annotated[int | None, "How many samples to pair; 10 by default."] = None,
+    where: Annotated[Where, "The standards; else they are picked among its samples."] = None,
+    method: Annotated[str | None, "bias, slope, ds or pds; else the standards choose."] = None,
 ) -> ModelSummary:
-    """Adapt `model` to the instrument `to`, and store the result as the next version of `name`.
+    """Adapt a model to another instrument, from samples measured on both, as a new draft.
 
-    Kennard-Stone picks `standards` (10 by default) among the model's training samples that the new
-    instrument has measured, or among the samples `where` (by default all of those). `method` is
-    bias, slope, ds or pds; without it, cross-validation on the standards chooses.
+    Example: spectrail transfer protein-mp5 --from protein --to mp5 --standards 10
     """
     check_name(name, "model")
     corrections.corrections_for(method)
@@ -163,7 +165,7 @@ def pair_standards(
             f"{len(paired)} of the samples have a sound spectrum both on {id_of(instrument)} and "
             f"on the instrument of {parent.label}, and a transfer needs "
             f"{corrections.LEAST_STANDARDS}. Import scans of its training samples under the same "
-            "sample ids, or name other standards with --where."
+            f"sample ids, or name other standards with {option('where')}."
         )
     return paired
 
@@ -195,7 +197,7 @@ def fit_transfer(
     if odd := [s.id for s in new if not is_sound(s, new[0])]:
         raise InputError(
             f"The standards {some(odd)} are not on the axis of {new[0].id}, though they are from "
-            "one instrument. Withdraw those on the wrong axis, or narrow --where."
+            f"one instrument. Withdraw those on the wrong axis, or narrow {option('where')}."
         )
     old = [_mean(records, each.old) for each in standards for _ in each.new]
     return corrections.transfer(

@@ -2,19 +2,22 @@
 
 import math
 from dataclasses import dataclass
+from typing import Annotated
 
 from spectrail.errors import InputError, NotFoundError
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.records.facts import Analyte
 from spectrail.kg.vocabulary.units import unit_symbol
-from spectrail.messages import suggest
+from spectrail.messages import option, suggest
 from spectrail.readers.tables.headers import analyte_key, analyte_name
+from spectrail.workflows.declaring.operation import operation
 from spectrail.workflows.monitoring.consequences import settle
+from spectrail.workflows.results import Result
 from spectrail.workflows.session import Session
 
 
 @dataclass(frozen=True, slots=True)
-class DeclaredAnalyte:
+class DeclaredAnalyte(Result):
     name: str
     unit: str | None
     molar_mass: float | None
@@ -30,14 +33,19 @@ def find_analyte(records: Records, name: str) -> Analyte:
     hint = suggest(name, (analyte.id for analyte in records.all(Analyte)))
     raise NotFoundError(
         f"No reference value is for {name!r}. {hint} "
-        f"To import a column as one, add --reference '{name}=UNIT'."
+        f"To import a column as one, add {option('references', {name: 'UNIT'})}."
     )
 
 
+@operation("analyte", "PUT /analytes/{name}", "analyst")
 def declare_analyte(
-    workspace: Session, name: str, *, unit: str | None = None, molar_mass: float | None = None
+    workspace: Session,
+    name: Annotated[str, "Such as glucose."],
+    *,
+    unit: Annotated[str | None, "The unit of this analyte's sets."] = None,
+    molar_mass: Annotated[float | None, "In g/mol. It lets mM convert to g/L."] = None,
 ) -> DeclaredAnalyte:
-    """Declare the unit of an analyte's sets, and its molar mass in g/mol."""
+    """Declare an analyte's unit or molar mass."""
     if not name.strip():
         raise InputError("An analyte needs a name, such as glucose.")
     if molar_mass is not None and not 0 < molar_mass < math.inf:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
 from spectrail.errors import ConflictError, InputError
 from spectrail.kg.ledger.reader import Records, spell_kind
@@ -24,7 +24,7 @@ from spectrail.kg.records.facts import (
 )
 from spectrail.kg.records.governance import Event
 from spectrail.kg.vocabulary.units import unit_symbol
-from spectrail.messages import some, suggest
+from spectrail.messages import call, option, some, suggest
 from spectrail.readers import Technique
 from spectrail.workflows.data.importing_lineage import MATERIAL_KINDS
 from spectrail.workflows.data.statements import (
@@ -35,49 +35,59 @@ from spectrail.workflows.data.statements import (
     with_value,
 )
 from spectrail.workflows.data.storing_spectra import Intake
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import Reason, RecordId
+from spectrail.workflows.declaring.parameters import Offer
 from spectrail.workflows.monitoring.consequences import Change, settle
 from spectrail.workflows.session import Session
 
 WITHDRAWABLE = (Reference, Spectrum, Edge, Attribute, Statement, Shapes, Event)
 
+_Parent = Annotated[str | None, "To mean a lineage edge: the material's parent."]
 _CENSORED = re.compile(r"([<>])\s*+(.+)")
 
 
-def withdraw(workspace: Session, id: str, *, reason: str, parent: str | None = None) -> Change:
-    """Withdraw a reference, spectrum, shapes file or event, or a material's edge to `parent`."""
+@operation("withdraw", "POST /withdrawals", "analyst")
+def withdraw(workspace: Session, id: RecordId, *, reason: Reason, parent: _Parent = None) -> Change:
+    """Withdraw a reference, spectrum, lineage edge, shapes file or event."""
     with workspace.writing() as writer:
-        old = _edge(writer.records, id, parent) if parent else writer.records.resolve(id)
+        old = _named(workspace, writer.records, id, parent)
         if not isinstance(old, WITHDRAWABLE) or (isinstance(old, Shapes) and old.built_in):
             raise InputError(
                 f"{old.label} cannot be withdrawn. References, spectra, your shapes and events "
-                "can; for a lineage edge add --parent; a model is retired."
+                f"can; for a lineage edge add {option('parent')}; a model is retired."
             )
         return settle(writer, old, writer.withdraw(old, reason))
 
 
+@operation("correct", "POST /corrections", "analyst")
 def correct(
     workspace: Session,
-    id: str,
-    changes: Mapping[str, Any] | None = None,
-    /,
+    id: RecordId,
+    changes: Annotated[
+        Mapping[str, Any] | None, "The right values.", Offer(metavar="FIELD=VALUE")
+    ] = None,
     *,
-    reason: str,
-    parent: str | None = None,
-    **more: Any,
+    reason: Reason,
+    parent: _Parent = None,
+    **fields: Any,
 ) -> Change:
-    """Store a new revision. With no changes, it restores a withdrawn record.
+    """Correct a reference, spectrum or lineage edge. The old value stays visible.
 
     A reference takes value, unit, method and uncertainty. A spectrum takes sample, batch,
     instrument, time, hours, technique, axis_unit and its attributes. A material takes its
-    attributes and imported statements, or `parent` (the wrong one) with `new_parent`.
+    attributes and imported statements, or new_parent. With no changes, a withdrawn record is
+    restored.
+
+    Example: spectrail correct S12:glucose value=4.2 --reason "Dilution factor left out"
     """
-    given = {**(changes or {}), **more}
+    given = {**(changes or {}), **fields}
     wanted = {spell_kind(name): str(value).strip() for name, value in given.items()}
     if blank := [name for name, text in wanted.items() if not text]:
         raise InputError(f"The new {blank[0]} is blank. Give one, or withdraw the record.")
     with workspace.writing() as writer:
         records = writer.records
-        old = _edge(records, id, parent) if parent else records.resolve(id)
+        old = _named(workspace, records, id, parent)
         if isinstance(old, Spectrum) and "batch" in wanted:
             old = records.get(old.sample, Sample)
         if isinstance(old, Identity):
@@ -88,13 +98,21 @@ def correct(
             refuse_second_value(records, old)
         if isinstance(old, Edge) and wanted:
             return _move_edge(writer, old, wanted, reason)
-        fields = _fields(workspace, writer, old, wanted)
-        if not old.withdrawn and all(getattr(old, name) == v for name, v in fields.items()):
+        revised = _fields(workspace, writer, old, wanted)
+        if not old.withdrawn and all(getattr(old, name) == v for name, v in revised.items()):
             raise InputError(f"That changes nothing in {old.label}. Give FIELD=NEW_VALUE.")
-        new = writer.revise(old, reason, **fields)
+        new = writer.revise(old, reason, **revised)
         if isinstance(new, Edge):
             Lineage(records).refuse_cycles([new.child], new.label)
         return settle(writer, old, new)
+
+
+def _named(workspace: Session, records: Records, id: str, parent: str | None) -> Record:
+    record = _edge(records, id, parent) if parent else records.resolve(id)
+    if isinstance(record, Shapes):
+        # Shapes bind analysts, so an analyst may not lift or restore them.
+        workspace.require("approver")
+    return record
 
 
 def _edge(records: Records, child: str, parent: str) -> Edge:
@@ -120,7 +138,7 @@ def _fact_about(
         if len(edges) != 1:
             raise InputError(
                 f"{material.label} has {len(edges)} such parents. Name the wrong one with "
-                "--parent, or add one with `spectrail import lineage`."
+                f"{option('parent')}, or add one with {call('import_lineage')}."
             )
         parent = Intake(writer).ensure(Batch, str(value)) if name == "batch" else None
         return edges[0], {"new_parent": writer.records.iri(parent) if parent else value}

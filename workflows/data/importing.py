@@ -1,10 +1,10 @@
 """Importing spectra and reference values. One call is one transaction."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from itertools import islice
-from typing import Any
+from typing import Annotated, Any, Unpack
 
 from msgspec.structs import replace
 
@@ -14,7 +14,6 @@ from spectrail.kg.records.facts import Reference, Spectrum
 from spectrail.messages import some
 from spectrail.readers import (
     Reading,
-    ReadOptions,
     ReferenceRow,
     SpectrumRow,
     read_references,
@@ -24,15 +23,24 @@ from spectrail.workflows.data.assays import reference_of, store_references
 from spectrail.workflows.data.sample_matching import Joiner, Unmatched, refuse_chance_ids
 from spectrail.workflows.data.storing_spectra import Intake, sources, spectra_in
 from spectrail.workflows.data.time_matching import DEFAULT_TOLERANCE, seconds_in
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import (
+    ArrayOptions,
+    Axis,
+    FileOptions,
+    Files,
+    ValueOptions,
+)
 from spectrail.workflows.monitoring.alarms import watch_samples
-from spectrail.workflows.session import Session
+from spectrail.workflows.results import Result
+from spectrail.workflows.session import Session, read_options
 
 _ROWS_A_TICK = 500
 _MOST_NAMED = 5
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Imported:
+class Imported(Result):
     """What an import added. `unchanged` counts the file's own rows that were there already."""
 
     spectra: int
@@ -46,7 +54,7 @@ class Imported:
 
 
 @dataclass(frozen=True, slots=True)
-class InspectedSpectrum:
+class InspectedSpectrum(Result):
     id: str | None
     axis_unit: str | None
     axis: list[float]
@@ -61,7 +69,7 @@ class InspectedSpectrum:
 
 
 @dataclass(frozen=True, slots=True)
-class Inspection:
+class Inspection(Result):
     spectra: list[InspectedSpectrum]
     notes: list[str]
 
@@ -99,9 +107,10 @@ def notes_of(readings: list[Reading[Any]]) -> list[str]:
     return list(dict.fromkeys(note for reading in readings for note in reading.notes))
 
 
-def inspect(source: Any, **options: Any) -> Inspection:
-    """Say what an import would read, in file order. It needs no workspace."""
-    settings = ReadOptions(**{name: value for name, value in options.items() if value is not None})
+@operation("inspect", "POST /inspections 200", "analyst")
+def inspect(workspace: Session | None, source: Files, **options: Unpack[FileOptions]) -> Inspection:
+    """Show what an import would read, in file order, and store nothing."""
+    settings = read_options(workspace, options)
     readings = [read_spectra(file, settings) for file in sources(source)]
     spectra = [
         InspectedSpectrum(
@@ -136,13 +145,13 @@ def store_spectra(
     store_references(intake, references, replicates=False)
 
 
+@operation("import spectra", "POST /imports/spectra 200", "analyst")
 def import_spectra(
-    workspace: Session, source: Any, *, axis: Any = None, **options: Any
+    workspace: Session, source: Files, *, axis: Axis = None, **options: Unpack[ArrayOptions]
 ) -> Imported:
-    """Import files, folders, a data frame, or an array of values on `axis`.
+    """Import spectra from tables, instrument files or folders; in Python, from an array too.
 
-    `options` are those of `spectrail.readers.ReadOptions`, and `batch` and `instrument`. With an
-    array, `id`, `sample`, `batch`, `instrument` and `time` give one value, or one for each row.
+    Example: spectrail import spectra runs.csv --technique raman --reference glucose=g/L
     """
     readings = spectra_in(workspace, source, axis, options)
     total = sum(len(reading.rows) for reading in readings)
@@ -158,21 +167,21 @@ def import_spectra(
     return imported(intake, intake.unchanged[Spectrum.kind], notes=notes_of(readings))
 
 
+@operation("import references", "POST /imports/references 200", "analyst")
 def import_references(
     workspace: Session,
-    source: Any,
+    source: Files,
     *,
-    tolerance: str | timedelta = DEFAULT_TOLERANCE,
-    batch: str | None = None,
-    **options: Any,
+    tolerance: Annotated[
+        str | timedelta, "How far in time from its spectrum a sample may be."
+    ] = DEFAULT_TOLERANCE,
+    batch: Annotated[str | None, "The batch of rows that name none."] = None,
+    analytes: Annotated[Sequence[str] | str, "Take only these."] = (),
+    **options: Unpack[ValueOptions],
 ) -> Imported:
-    """Import assay results, wide or long, from files or a data frame.
-
-    A row joins its sample by id. A row with a time and no known sample joins the nearest spectrum
-    of its batch within `tolerance`; `batch` serves for rows that name none. `analytes` names the
-    only ones to take.
-    """
-    settings = workspace.read_options(options)
+    """Import assay results, wide or long, joined to spectra by sample id or else by time."""
+    only = [analytes] if isinstance(analytes, str) else analytes
+    settings = read_options(workspace, {**options, "analytes": only})
     readings = [read_references(file, settings) for file in sources(source)]
     with workspace.writing() as writer:
         joiner = Joiner(

@@ -3,7 +3,7 @@
 import difflib
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Unpack
 
 from spectrail.errors import InputError
 from spectrail.kg.ledger.reader import spell_kind
@@ -25,17 +25,20 @@ from spectrail.readers import LineageRow, read_lineage, read_text
 from spectrail.workflows.data.importing import Imported, imported, notes_of
 from spectrail.workflows.data.statements import Property, property_of, state
 from spectrail.workflows.data.storing_spectra import Intake, sources
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import Files, OneFile, TableOptions
 from spectrail.workflows.monitoring.alarms import watch_samples
 from spectrail.workflows.monitoring.consequences import settle
 from spectrail.workflows.monitoring.independence import recheck_folds, recheck_validations
-from spectrail.workflows.session import PathLike, Session
+from spectrail.workflows.session import Session, read_options
 
 MATERIAL_KINDS = [*MATERIALS, OtherMaterial.kind]
 
 
-def import_lineage(workspace: Session, source: Any, **options: Any) -> Imported:
+@operation("import lineage", "POST /imports/lineage 200", "analyst")
+def import_lineage(workspace: Session, source: Files, **options: Unpack[TableOptions]) -> Imported:
     """Import materials and their parents from a table with the columns id, kind and parent."""
-    readings = [read_lineage(file, workspace.read_options(options)) for file in sources(source)]
+    readings = [read_lineage(file, read_options(workspace, options)) for file in sources(source)]
     unchanged, notes = 0, notes_of(readings)
     with workspace.writing() as writer:
         intake = Intake(writer)
@@ -120,11 +123,14 @@ def _namesakes(intake: Intake, rows: list[LineageRow], keys: list[Key], new: set
     return [note] if twins else []
 
 
-def import_rdf(workspace: Session, file: PathLike, *, reason: str | None = None) -> Imported:
-    """Import materials, runs, instruments, lineage and reference values from an RDF file.
-
-    With a `reason`, what the file says of a node's property replaces what is stored of it.
-    """
+@operation("import rdf", "POST /imports/rdf 200", "analyst")
+def import_rdf(
+    workspace: Session,
+    file: Annotated[OneFile, "Turtle, JSON-LD or RDF/XML."],
+    *,
+    reason: Annotated[str | None, "Why it may replace stored statements."] = None,
+) -> Imported:
+    """Import materials, runs, instruments, lineage and reference values from RDF."""
     if reason is not None and not reason.strip():
         raise InputError("The reason is blank. Give one, which the record keeps, or leave it out.")
     source, text = read_text(Path(file))

@@ -12,7 +12,7 @@ from spectrail.kg.lineage.unpinned import broken_join
 from spectrail.kg.records.base import Key, id_of, make_key
 from spectrail.kg.records.facts import File, Reference, Sample, Spectrum
 from spectrail.kg.vocabulary.units import unit_symbol
-from spectrail.messages import some
+from spectrail.messages import call, option, some
 from spectrail.readers import Reading, ReferenceRow
 from spectrail.readers.file_names import per_batch
 from spectrail.readers.tables.headers import analyte_key
@@ -136,8 +136,8 @@ class Joiner:
             raise InputError(
                 f"{row.place} is ambiguous: sample {row.sample} was scanned {_duration(gap)} from "
                 f"this row's time, which is that of spectrum {rival.spectrum.id}. Nothing was "
-                "stored. To join by time, add --column sample=; to join by id, add "
-                f"--column {'time' if row.drawn_at else 'hours'}=."
+                f"stored. To join by time, add {option('columns', {'sample': ''})}; to join by id, "
+                f"add {option('columns', {'time' if row.drawn_at else 'hours': ''})}."
             )
 
     def _by_sample(self, row: ReferenceRow, sample: Key, batch: str | None) -> Reference:
@@ -171,7 +171,7 @@ class Joiner:
                             f"{row.place}: this result is stored as {twin.label}, drawn at "
                             f"{drawn_when(twin)}, not {drawn_when(row)}. Nothing was stored. If "
                             "the earlier time zone or date order was wrong, take back each of "
-                            "that import's references with `spectrail withdraw`, then import again."
+                            f"that import's references with {call('withdraw')}, then import again."
                         )
             if self._is_near(match):
                 yield row, name, match
@@ -207,7 +207,7 @@ class Joiner:
         return (
             f"the nearest spectrum, {match.spectrum.id}, is {_duration(abs(match.gap_seconds))} "
             f"away, and the tolerance is {_duration(self.tolerance)}; check the time zone, "
-            "or widen --tolerance"
+            f"or widen {option('tolerance')}"
         )
 
     def notes(self) -> Iterator[str]:
@@ -228,7 +228,7 @@ class Joiner:
             yield (
                 f"Results with no sample or time are stored on whole batches ({some(self._bulk)}), "
                 "and label no spectrum. If a column says when they were drawn, name it with "
-                "--column time=HEADER."
+                f"{option('columns', {'time': 'HEADER'})}."
             )
 
 

@@ -1,8 +1,9 @@
 """Storing spectra with their samples and batches, for imports and predictions alike."""
 
 import re
+import reprlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
@@ -18,6 +19,7 @@ from spectrail.kg.lineage import Lineage
 from spectrail.kg.records.base import Key, Record, id_of, kind_of, make_key, short_id
 from spectrail.kg.records.facts import Analyte, Batch, Edge, File, Instrument, Lot, Sample, Spectrum
 from spectrail.kg.vocabulary.units import unit_symbol
+from spectrail.messages import call, option
 from spectrail.readers import (
     Reading,
     ReadOptions,
@@ -30,9 +32,10 @@ from spectrail.readers import (
 from spectrail.readers.detectors import detector_unit
 from spectrail.readers.file_names import per_batch
 from spectrail.readers.tables.headers import analyte_key, analyte_name
-from spectrail.workflows.session import Session
+from spectrail.workflows.session import Session, read_options
 
 _ROW_LABELS = ("id", "sample", "batch", "instrument", "time")
+_BY_FOLDER = "{batch}/{sample}"
 _FLAT_CHECK_ROWS = 500
 _LOT = re.compile(r"lot\W?_?(id|name|no|nr|number|code)?\W*", re.IGNORECASE)
 
@@ -42,15 +45,18 @@ def sources(source: Any) -> Sequence[Any]:
     if hasattr(source, "columns"):
         return [source]
     paths = [source] if isinstance(source, str | PathLike) else source
-    return find_files([Path(path) for path in paths])
+    try:
+        return find_files([Path(path) for path in paths])
+    except TypeError:
+        raise InputError(f"{reprlib.repr(source)} is no file, folder or data frame.") from None
 
 
 def spectra_in(
-    workspace: Session, source: Any, axis: Any, options: dict[str, Any]
+    workspace: Session, source: Any, axis: Any, options: Mapping[str, Any]
 ) -> list[Reading[SpectrumRow]]:
     """Read files, a data frame, or arrays on `axis`."""
-    labels = {name: options.pop(name, None) for name in _ROW_LABELS}
-    settings = workspace.read_options(options)
+    labels = {name: options.get(name) for name in _ROW_LABELS}
+    settings = read_options(workspace, options)
     if axis is not None:
         return [_labelled(_from_arrays(source, axis, labels, settings), {}, settings)]
     first = source[0] if isinstance(source, list | tuple) and source else source
@@ -166,7 +172,8 @@ class Intake:
                 raise ConflictError(
                     f"{place}: sample {id_of(sample)} is in batch {id_of(min(known))}, not "
                     f"{batch_id}. Nothing was stored. If ids restart in each batch, add "
-                    "--ids-per-batch. Declare a pool's parents with `spectrail import lineage`."
+                    f"{option('ids_per_batch')}. Declare a pool's parents with "
+                    f"{call('import_lineage')}."
                 )
             if not (self.is_new(sample) or self.is_new(batch)):
                 self._refuse_descendant(sample, batch, place)
@@ -276,7 +283,8 @@ class Intake:
             raise ConflictError(
                 f"{row.place} and {self._places[offered.id]} are different spectra with one id, "
                 f"{offered.id}. Nothing was stored. Rename one; or, if ids restart in each batch, "
-                "add --ids-per-batch, or take it from the folder: --id-pattern '{batch}/{sample}'."
+                f"add {option('ids_per_batch')}, or take it from the folder: "
+                f"{option('id_pattern', _BY_FOLDER)}."
             )
         return self.writer.add(offered, row.place)
 

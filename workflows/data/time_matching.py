@@ -10,7 +10,7 @@ from spectrail.errors import InputError
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.lineage import Lineage
 from spectrail.kg.records.facts import Reference, Spectrum
-from spectrail.messages import some
+from spectrail.messages import option, some
 from spectrail.readers import ReferenceRow
 
 DEFAULT_TOLERANCE = "5 min"
@@ -92,6 +92,7 @@ class Timeline:
         if len(batches) > 1 and isinstance(row, ReferenceRow) and not (row.sample or batch):
             raise InputError(
                 f"{row.place}: the row has a time but no batch, and the spectra are from several "
-                f"({some(name or 'none' for name in batches)}). Add a batch column, or --batch."
+                f"({some(name or 'none' for name in batches)}). Add a batch column, or "
+                f"{option('batch')}."
             )
         return self._lines[scale, batches[0]] if len(batches) == 1 else None

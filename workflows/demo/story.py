@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from spectrail.workflows.admin.creating import init
 from spectrail.workflows.audit.impact import Impact
 from spectrail.workflows.audit.verifying import Verification
 from spectrail.workflows.calibration.gating import GateResult
+from spectrail.workflows.catalogue import Operations
 from spectrail.workflows.data.importing import Imported
 from spectrail.workflows.demo.files import DOUBLED, FAILING_LOT, write_demo_files
 from spectrail.workflows.lifecycle.approvals import Move
@@ -17,8 +19,8 @@ from spectrail.workflows.lifecycle.validating import ValidationResult
 from spectrail.workflows.models.storing import ModelSummary
 from spectrail.workflows.monitoring.reporting import MonitorReport
 from spectrail.workflows.prediction.cards import CardSummary
+from spectrail.workflows.results import Result
 from spectrail.workflows.session import PathLike, Progress
-from spectrail.workflows.workspace import Workspace
 
 ANALYST, APPROVER = "demo-analyst", "demo-approver"
 GLUCOSE_FLOOR = 2.0  # g/L, below which the simulated plant feeds
@@ -30,7 +32,7 @@ _EXCLUSION: dict[str, Any] = {
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Demo:
+class Demo(Result):
     directory: str
     password: str  # of both demo users
     imported: Imported
@@ -53,7 +55,7 @@ def demo(directory: PathLike | None = None, progress: Progress | None = None) ->
     """Make a workspace and run the story in it. By default it takes a folder that is free."""
     names = (f"spectrail-demo-{n}".removesuffix("-1") for n in itertools.count(1))
     folder = Path(directory or next(name for name in names if not Path(name).exists()))
-    lab = Workspace.init(folder, user=ANALYST)
+    lab = Operations.open(init(folder, user=ANALYST).directory, user=ANALYST)
     lab.progress = progress or lab.progress
     files, password = write_demo_files(folder / "simulated"), secrets.token_urlsafe(12)
     lab.add_user(ANALYST, role="analyst", password=password)
@@ -85,7 +87,7 @@ def demo(directory: PathLike | None = None, progress: Progress | None = None) ->
 
     cards = lab.predict("glucose", files.routine_spectra)
     lab.import_references(files.routine_assays)
-    drift = lab.monitor("glucose")
+    card, drift = lab.card(cards[8].id), lab.monitor("glucose")
 
     wrong = f"{DOUBLED}:glucose"
     lab.correct(wrong, value=files.true_value, reason="The dilution factor was applied twice")
@@ -110,8 +112,8 @@ def demo(directory: PathLike | None = None, progress: Progress | None = None) ->
         model=model,
         validation=validation,
         approval=approval,
-        card=lab.card(cards[8].id),
-        fouled=max(cards, key=lambda card: card.q.value),
+        card=card,
+        fouled=max(cards, key=lambda card: card.q.value or 0),
         drift=drift,
         impact=impact,
         retrained=retrained,

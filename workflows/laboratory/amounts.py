@@ -10,6 +10,7 @@ from spectrail.errors import InputError
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.records.facts import Spectrum
 from spectrail.kg.records.laboratory import Amount, Curve, IntegrationMethod, Peak, PeakTable
+from spectrail.messages import option
 from spectrail.workflows.laboratory.curves import (
     UNLIKE_UNITS,
     AnyPeak,
@@ -19,7 +20,7 @@ from spectrail.workflows.laboratory.curves import (
     window_of,
 )
 from spectrail.workflows.laboratory.integrating import holds, open_humps, survey
-from spectrail.workflows.laboratory.methods import in_unit
+from spectrail.workflows.laboratory.integration_methods import in_unit
 from spectrail.workflows.laboratory.scales import Scale
 from spectrail.workflows.session import Session
 
@@ -93,6 +94,6 @@ def replay_amount(workspace: Session, amount: Amount) -> Iterator[tuple[str, Any
     except InputError as refusal:
         yield "value", amount.value, "refused", f"Units went unchecked. {refusal}"
         return
-    mended = f"{UNLIKE_UNITS} Quantify it again with --reason." * converted
+    mended = f"{UNLIKE_UNITS} Quantify it again with {option('reason')}." * converted
     for name, now in fields.items():
         yield name, getattr(amount, name), now, mended

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar, Unpack
 
 from spectrail.chemometrics.laboratory.glycans import (
     glycosylation_rate,
@@ -12,14 +12,16 @@ from spectrail.chemometrics.laboratory.glycans import (
 from spectrail.errors import InputError
 from spectrail.kg.records.facts import Reference, Sample
 from spectrail.kg.records.laboratory import GlycanProfile, Glycosylation
-from spectrail.readers import ReadOptions, SourceFile
+from spectrail.readers import SourceFile
 from spectrail.readers.tables.laboratory import read_glycans, read_masses
 from spectrail.workflows.data.assays import known_sample
 from spectrail.workflows.data.storing_spectra import Intake
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import NumberOptions, OneTable, WhyReplaced
 from spectrail.workflows.laboratory.revising import Revisions
 from spectrail.workflows.monitoring.alarms import watch_samples
-from spectrail.workflows.results import Results
-from spectrail.workflows.session import Session
+from spectrail.workflows.results import Result, Results
+from spectrail.workflows.session import Session, read_options
 
 UNIT = "% w/w"
 RATE = "glycosylation"
@@ -28,7 +30,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
-class GlycanResult:
+class GlycanResult(Result):
     sample: str
     values: dict[str, float]  # by analyte, in % w/w
     iri: str | None = None
@@ -77,11 +79,16 @@ def _recorded(
     return results
 
 
+@operation("glycans rate", "POST /glycans/rates", "analyst")
 def glycosylation(
-    workspace: Session | None, source: Any, *, reason: str | None = None, **options: Any
+    workspace: Session | None,
+    source: OneTable,
+    *,
+    reason: WhyReplaced = None,
+    **options: Unpack[NumberOptions],
 ) -> Results[GlycanResult]:
-    """Give each sample its global rate of glycosylation, from its intact and sequence masses."""
-    reading = read_masses(source, ReadOptions(**options))
+    """Work out rates of glycosylation from the columns sample, sequence mass and intact mass."""
+    reading = read_masses(source, read_options(None, options))
     found: dict[str, tuple[GlycanResult, dict[str, Any]]] = {}
     for row in reading.rows:
         if row.sample in found:
@@ -92,16 +99,17 @@ def glycosylation(
     return _recorded(workspace, reading.source, Glycosylation, list(found.values()), reason)
 
 
+@operation("glycans composition", "POST /glycans/compositions", "analyst")
 def monosaccharides(
     workspace: Session | None,
-    source: Any,
+    source: OneTable,
     *,
-    molar: bool = False,
-    reason: str | None = None,
-    **options: Any,
+    molar: Annotated[bool, "The shares count molecules, not mass."] = False,
+    reason: WhyReplaced = None,
+    **options: Unpack[NumberOptions],
 ) -> Results[GlycanResult]:
-    """Give each sample five monosaccharide mass fractions, from the shares of its glycans."""
-    reading = read_glycans(source, ReadOptions(**options))
+    """Work out monosaccharide mass fractions from the columns sample, glycan and percent."""
+    reading = read_glycans(source, read_options(None, options))
     profiles: dict[str, dict[str, float]] = {}
     for row in reading.rows:
         _at(row.place, residue_masses, row.glycan)

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, fields, replace
-from typing import Any
+from typing import Annotated, Any, Unpack
 
 import msgspec
 
@@ -23,15 +23,26 @@ from spectrail.kg.records.laboratory import (
     StoredHump,
 )
 from spectrail.kg.vocabulary.units import convertible
-from spectrail.readers import Reading, ReadOptions, SpectrumRow, read_spectra
-from spectrail.workflows.arguments import refuse_unused
+from spectrail.messages import call, option
+from spectrail.readers import Reading, SpectrumRow, read_spectra
 from spectrail.workflows.data.importing import notes_of, store_spectra
 from spectrail.workflows.data.storing_spectra import Intake, sources, spectra_in
-from spectrail.workflows.laboratory.methods import Windows, in_unit, settings_in, windows_of
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import ArrayOptions, Axis, Files, Where
+from spectrail.workflows.declaring.refusals import refuse_unused
+from spectrail.workflows.laboratory.integration_methods import (
+    IntegrationOptions,
+    MethodName,
+    TraceIds,
+    Windows,
+    in_unit,
+    settings_in,
+    windows_of,
+)
 from spectrail.workflows.laboratory.scales import Scale, refuse_mixed_units
-from spectrail.workflows.queries.selection import Where, select_spectra
+from spectrail.workflows.queries.selection import select_spectra
 from spectrail.workflows.results import Recorded, Results, standing_of
-from spectrail.workflows.session import Session
+from spectrail.workflows.session import Session, read_options
 
 TECHNIQUE = "chromatogram"
 MEASURES = tuple(field.name for field in fields(numerics.Peak))
@@ -137,8 +148,11 @@ def _joined(parts: list[Integrated], notes: list[str]) -> Integrated:
     runs = [run for part in parts for run in part.chromatograms]
     notes += (f"No peak was found in {run.id}." for run in runs if not run.total_area)
     notes += (
-        f"Review {run.id}: a broad hump at {hump.time:.4g}, of area about {hump.area:.3g}, was "
-        "taken for baseline. If it is a peak, give it a --window or a greater --max-width."
+        (
+            f"Review {run.id}: a broad hump at {hump.time:.4g}, of area about {hump.area:.3g}, was "
+            f"taken for baseline. If it is a peak, give it a {option('windows')} or a greater "
+            f"{option('max_width')}."
+        )
         for run in runs
         for hump in run.humps
     )
@@ -245,7 +259,7 @@ def store_table(writer: Writer, spectrum: Spectrum, method: IntegrationMethod) -
 
 
 def chosen_method(
-    workspace: Session | None, name: str | None, windows: Windows | None, options: dict[str, Any]
+    workspace: Session | None, name: str | None, windows: Windows, options: dict[str, Any]
 ) -> IntegrationMethod:
     """Return a stored method, or one with no name for the settings among a call's options."""
     settings = settings_in(options)
@@ -253,16 +267,20 @@ def chosen_method(
         how = asdict(Integration(**settings))
         return IntegrationMethod(id="", settings=how, windows=windows_of(windows))
     if settings or windows:
-        raise InputError(f"The method {name} is locked. Leave out the settings, or --method.")
+        raise InputError(
+            f"The method {name} is locked. Leave out the settings, or {option('method')}."
+        )
     if workspace is None:
-        raise InputError("Methods are kept in a workspace. Name one with -w DIR.")
+        raise InputError(f"Methods are kept in a workspace. Name one with {call('open', 'DIR')}.")
     return workspace.records.find(name, IntegrationMethod)
 
 
 def stored_traces(workspace: Session, ids: Sequence[str] | str, where: Where) -> list[Spectrum]:
     """Return the chromatograms that are named, or else those that meet the conditions."""
     if bool(ids) == bool(where):
-        raise InputError("Choose the chromatograms in one way: by name, or with --where.")
+        raise InputError(
+            f"Choose the chromatograms in one way: by name, or with {option('where')}."
+        )
     if ids:
         names = dict.fromkeys([ids] if isinstance(ids, str) else ids)
         return [workspace.records.find(name, Spectrum) for name in names]
@@ -274,13 +292,12 @@ def stored_traces(workspace: Session, ids: Sequence[str] | str, where: Where) ->
 def read_traces(
     workspace: Session | None, source: Any, axis: Any, options: dict[str, Any]
 ) -> list[Reading[SpectrumRow]]:
-    options = {name: value for name, value in options.items() if value is not None}
-    options.setdefault("technique", TECHNIQUE)
+    options = {"technique": TECHNIQUE, **options}
     sample = options.pop("sample", None)
     if workspace:
         readings = spectra_in(workspace, source, axis, options)
     else:
-        readings = [read_spectra(file, ReadOptions(**options)) for file in sources(source)]
+        readings = [read_spectra(file, read_options(None, options)) for file in sources(source)]
     if sample:
         return [replace(r, rows=[replace(row, sample=sample) for row in r.rows]) for r in readings]
     return readings
@@ -293,32 +310,42 @@ def store_traces(writer: Writer, readings: list[Reading[SpectrumRow]]) -> list[S
     return traces
 
 
+class _TraceOptions(IntegrationOptions, ArrayOptions, total=False):
+    sample: Annotated[Any, "The sample that was injected."]
+
+
+@operation("integrate", role="analyst")
 def integrate(
     workspace: Session | None,
-    source: Any = None,
+    source: Files = None,
     *,
-    axis: Any = None,
-    ids: Sequence[str] | str = (),
+    axis: Axis = None,
+    ids: TraceIds = (),
     where: Where = None,
-    method: str | None = None,
-    windows: Windows | None = None,
-    **options: Any,
+    method: MethodName = None,
+    windows: Windows = None,
+    **given: Unpack[_TraceOptions],
 ) -> Integrated:
-    """Integrate files, a data frame or values on `axis`, or stored traces by `ids` or `where`.
+    """Find and measure the peaks of files or stored traces. In a workspace, they are recorded.
 
-    `options` are the settings of `Integration`, those of `import_spectra`, and the `sample` that
-    was injected. With None for a workspace, it reads files and records nothing.
+    Times are in the unit of the file, which is seconds for most ANDI files.
+
+    Example: spectrail integrate run.cdf --from 180
     """
+    options: dict[str, Any] = dict(given)
     chosen = chosen_method(workspace, method, windows, options)
     if (source is None) != bool(ids or where) or (workspace is None and source is None):
-        raise InputError("Give files or, in a workspace, stored chromatograms by --id or --where.")
-    if source is None:
-        refuse_unused(
-            {"axis": axis, **options}, "on stored chromatograms. Use `spectrail correct`."
+        raise InputError(
+            f"Give files or, in a workspace, stored chromatograms by {option('ids')} or "
+            f"{option('where')}."
         )
+    if source is None:
+        refuse_unused({"axis": axis, **options}, f"on stored chromatograms. Use {call('correct')}.")
     elif workspace is None:
         recorded = {name: options.get(name) for name in ("sample", "references")}
-        refuse_unused(recorded, "where nothing is recorded. Name a workspace with -w DIR.")
+        refuse_unused(
+            recorded, f"where nothing is recorded. Name a workspace with {call('open', 'DIR')}."
+        )
     readings = [] if source is None else read_traces(workspace, source, axis, options)
     if workspace is None:
         refuse_mixed_units(chosen, scales_in(readings, chosen))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -21,10 +22,13 @@ from spectrail.kg.records.laboratory import (
     Standard,
 )
 from spectrail.kg.vocabulary.units import unit_symbol
-from spectrail.messages import some
+from spectrail.messages import option, some
 from spectrail.readers.containers.cells import readings
-from spectrail.workflows.calibration.sets import check_name
 from spectrail.workflows.data.storing_spectra import Intake
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import Where, WhyReplaced
+from spectrail.workflows.declaring.parameters import Offer
+from spectrail.workflows.declaring.refusals import check_name
 from spectrail.workflows.laboratory.amounts import amount_fields, method_on_curve
 from spectrail.workflows.laboratory.curves import Standards, curve_fields, curve_flags, in_window
 from spectrail.workflows.laboratory.integrating import (
@@ -32,12 +36,16 @@ from spectrail.workflows.laboratory.integrating import (
     store_table,
     stored_traces,
 )
-from spectrail.workflows.laboratory.methods import in_unit, window_named
+from spectrail.workflows.laboratory.integration_methods import (
+    MethodName,
+    TraceIds,
+    in_unit,
+    window_named,
+)
 from spectrail.workflows.laboratory.revising import Revisions
 from spectrail.workflows.laboratory.scales import Scale, refuse_mixed_units
 from spectrail.workflows.monitoring.alarms import watch_samples
-from spectrail.workflows.queries.selection import Where
-from spectrail.workflows.results import Recorded, Results, standing_of
+from spectrail.workflows.results import Recorded, Result, Results, standing_of
 from spectrail.workflows.session import Session
 
 
@@ -66,7 +74,7 @@ class CurveReport(Recorded):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Quantified:
+class Quantified(Result):
     chromatogram: str
     sample: str
     analyte: str
@@ -95,29 +103,29 @@ def _known_amount(
     if not (known := combine(assays, unit, None)):
         raise InputError(
             f"The standard {trace.id} has no reference value of {analyte} in {unit}. "
-            "Import one, or name the column of amounts with --amount."
+            f"Import one, or name the column of amounts with {option('amount')}."
         )
     return known.value, [assay.key for assay in assays]
 
 
+@operation("curve create", "PUT /curves/{name}", "analyst")
 def create_curve(
     workspace: Session,
-    name: str,
-    ids: Sequence[str] | str = (),
+    name: Annotated[str, "The curve's name."],
+    ids: TraceIds = (),
     *,
-    method: str,
-    unit: str,
+    method: Annotated[str, "The integration method.", Offer(kind="integration_method")],
+    unit: Annotated[str, "Of the amounts."],
     where: Where = None,
-    window: str | None = None,
-    analyte: str | None = None,
-    amount: str | None = None,
-    weight: str = "none",
-    reason: str | None = None,
+    window: Annotated[str | None, "Which of the method's windows, if it has several."] = None,
+    analyte: Annotated[str | None, "What is measured; by default the window's name."] = None,
+    amount: Annotated[str | None, "The column of known amounts; else the references."] = None,
+    weight: Annotated[Literal["none", "1/x", "1/x2"], "Of each standard."] = "none",
+    reason: WhyReplaced = None,
 ) -> CurveReport:
     """Fit the largest peak of a window, in stored standards, to their known amounts.
 
-    Those come from the column `amount`, or else from the samples' references of the analyte, which
-    is named after the window by default. With a `reason`, a curve and its amounts are revised.
+    Example: spectrail curve create day-1 --method sugars --unit mM --where use=standard
     """
     check_name(name, "curve")
     chosen = workspace.records.find(method, IntegrationMethod)
@@ -247,23 +255,22 @@ def _store_amount(
     )
 
 
+@operation("quantify", "POST /amounts", "analyst")
 def quantify(
     workspace: Session,
-    ids: Sequence[str] | str = (),
+    ids: TraceIds = (),
     *,
     where: Where = None,
-    curve: str | None = None,
-    method: str | None = None,
-    dilution: float = 1.0,
-    reason: str | None = None,
+    curve: Annotated[str | None, "It gives an amount.", Offer(kind="curve")] = None,
+    method: Annotated[MethodName, "It gives the analytes WINDOW_area_percent."] = None,
+    dilution: Annotated[float, "The factor by which the samples were diluted."] = 1.0,
+    reason: WhyReplaced = None,
 ) -> Results[Quantified]:
-    """Store reference values for stored chromatograms, each derived from its peaks.
-
-    A `curve` gives an amount, times the `dilution`. A `method` gives each window's area percent,
-    as the analyte WINDOW_area_percent. Replacing a stored value takes a `reason`.
-    """
+    """Turn the peaks of stored chromatograms into reference values."""
     if (curve is None) == (method is None):
-        raise InputError("Give --curve for amounts, or --method for area percentages.")
+        raise InputError(
+            f"Give {option('curve')} for amounts, or {option('method')} for area percentages."
+        )
     if not 0 < dilution < 1e12 or (method and dilution != 1):
         raise InputError("A dilution is a factor above 0, and goes with a curve.")
     traces = stored_traces(workspace, ids, where)
@@ -277,7 +284,9 @@ def quantify(
             analytes = {w.name: intake.analyte(f"{w.name}_area_percent") for w in chosen.windows}
             _refuse_other_units(records, chosen, traces)
         if not analytes:
-            raise InputError(f"{chosen.label} has no windows. Create it again with --window.")
+            raise InputError(
+                f"{chosen.label} has no windows. Create it again with {option('windows')}."
+            )
         results = Results[Quantified]()
         for done, trace in enumerate(traces, 1):
             own = method_on_curve(records, line, trace) if line else chosen
@@ -308,11 +317,12 @@ def _sound_curve(records: Records, name: str) -> Curve:
         why = some(map(str, now.affected_by(curve))) or f"it is {status}"
         raise ConflictError(
             f"{curve.label} is out of date: {why}. "
-            "Use its latest revision, or create it again with --reason."
+            f"Use its latest revision, or create it again with {option('reason')}."
         )
     if not _as_fitted(records, curve):
         raise ConflictError(
-            f"{curve.label} was fitted to areas in unlike units. Create it again with --reason."
+            f"{curve.label} was fitted to areas in unlike units. Create it again with "
+            f"{option('reason')}."
         )
     return curve
 

@@ -3,12 +3,17 @@
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from typing import Annotated
 
 import numpy as np
 
 from spectrail.errors import ConflictError, InputError
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.records.laboratory import Amount, Curve, Peak, PeakTable
+from spectrail.messages import option
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import Reason, Span
+from spectrail.workflows.declaring.parameters import Offer
 from spectrail.workflows.laboratory.curves import curve_flags
 from spectrail.workflows.laboratory.integrating import (
     ReportedPeak,
@@ -21,6 +26,7 @@ from spectrail.workflows.laboratory.integrating import (
 )
 from spectrail.workflows.laboratory.quantifying import follow_peaks
 from spectrail.workflows.laboratory.revising import Revisions
+from spectrail.workflows.results import Result
 from spectrail.workflows.session import Session
 
 Bounds = tuple[float, float, tuple[float, float]]  # start, end, and the baseline at each
@@ -38,7 +44,7 @@ class Effect:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Reintegration:
+class Reintegration(Result):
     old: str | None  # None for a peak that was added
     new: str
     table: str
@@ -99,7 +105,7 @@ class _Editor:
             if start <= other.retention_time <= end:
                 raise InputError(
                     f"That would cover the apex of {other.id}, at {other.retention_time:g}. "
-                    "Stop short of it, or first take it out with --remove."
+                    f"Stop short of it, or first take it out with {option('remove')}."
                 )
             earlier = other.retention_time < start
             edge = other.end if earlier else other.start
@@ -114,7 +120,7 @@ class _Editor:
         if not (found := measured(self.records, self.table, bounds, riders)):
             raise InputError(
                 f"{id} would have no area above its baseline from {bounds[0]:g} to {bounds[1]:g}. "
-                "Check the times, or give the baseline with --baseline."
+                f"Check the times, or give the baseline with {option('baseline')}."
             )
         peak = Peak(
             id=id,
@@ -153,20 +159,20 @@ def _effects(revisions: Revisions, records: Records) -> Iterator[Effect]:
             yield Effect(iri, f"{new.analyte} ({new.unit})", old.value, new.value, new.flags)
 
 
+@operation("reintegrate", "POST /peaks/{id}/revisions", "analyst")
 def reintegrate(
     workspace: Session,
-    id: str,
+    id: Annotated[str, "A peak, or a peak table to add one to.", Offer(metavar="PEAK")],
     *,
-    reason: str,
-    start: float | None = None,
-    end: float | None = None,
-    baseline: tuple[float, float] | None = None,
-    remove: bool = False,
+    reason: Reason,
+    start: Annotated[float | None, "Where the peak starts."] = None,
+    end: Annotated[float | None, "Where it ends."] = None,
+    baseline: Annotated[Span, "The signal under each end.", Offer(metavar="START:END")] = None,
+    remove: Annotated[bool, "It is no peak."] = False,
 ) -> Reintegration:
-    """Move a peak's ends or baseline, or remove it. Naming a peak table adds a peak to it.
+    """Revise a peak by hand, with every curve, amount and reference that came from it.
 
-    `baseline` is the signal under the start and the end. The curves, amounts and references that
-    came from the peak are revised with it, and the models that used them become due.
+    Example: spectrail reintegrate run-7:peak-2 --end 14.6 --reason 'An impurity is in the tail'
     """
     if not reason.strip():
         raise InputError("A manual integration needs a reason, which the record keeps.")
@@ -183,7 +189,8 @@ def reintegrate(
             new = revisions.settled(old, writer.withdraw(old, reason))
         elif remove or not (old or (start is not None and end is not None)):
             raise InputError(
-                "Remove a peak with --remove alone, or add one with --start and --end."
+                f"Remove a peak with {option('remove')} alone, or add one with {option('start')} "
+                f"and {option('end')}."
             )
         else:
             ends = (old.start, old.end) if old else (math.nan, math.nan)
@@ -200,7 +207,8 @@ def reintegrate(
                 and baseline in (None, old.baseline)
             ):
                 raise InputError(
-                    f"That changes nothing in {old.label}. Give --start, --end or --baseline."
+                    f"That changes nothing in {old.label}. Give {option('start')}, {option('end')} "
+                    f"or {option('baseline')}."
                 )
             new = editor.draw(old, (start, end, (float(levels[0]), float(levels[1]))))
         editor.follow_riders()

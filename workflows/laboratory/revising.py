@@ -11,6 +11,7 @@ from spectrail.kg.records.base import R, Record
 from spectrail.kg.records.facts import Reference
 from spectrail.kg.records.laboratory import Amount
 from spectrail.kg.vocabulary.units import convertible
+from spectrail.messages import option
 from spectrail.workflows.monitoring.consequences import settle
 
 
@@ -46,12 +47,12 @@ class Revisions:
         ):
             raise ConflictError(
                 f"{old.label} is in {old.unit}, so a result in {new['unit']} cannot replace it. "
-                "Nothing was stored. Make a new curve, with another --analyte."
+                f"Nothing was stored. Make a new curve, with another {option('analyte')}."
             )
         if self.reason is None:
             raise ConflictError(
                 f"{old.label} is already stored with another result. Nothing was stored. "
-                "To replace it and what came from it, add --reason TEXT."
+                f"To replace it and what came from it, add {option('reason', 'TEXT')}."
             )
         return self.settled(old, self.writer.revise(old, self.reason, **new))
 

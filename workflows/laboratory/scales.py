@@ -11,6 +11,7 @@ from spectrail.kg.ledger.reader import Records
 from spectrail.kg.records.facts import Spectrum
 from spectrail.kg.records.laboratory import IntegrationMethod, PeakTable
 from spectrail.kg.vocabulary.units import convert
+from spectrail.messages import call, option
 from spectrail.readers.detectors import DetectorUnit, detector_unit
 
 # Between runs of one kind, and well short of the 60 between seconds and minutes.
@@ -62,7 +63,8 @@ class Scale:
             raise InputError(
                 f"No time unit is stated for {unstated}, and the runs seem to differ in it: "
                 f"{self.name} ends at {self.span[1]:g} and {other.name} at {other.span[1]:g}. "
-                "State it in the file, or with `spectrail correct ID axis_unit=UNIT`."
+                "State it in the file, or with "
+                f"{call('correct', 'ID', changes={'axis_unit': 'UNIT'})}."
             )
         return factor
 
@@ -93,12 +95,12 @@ def refuse_mixed_units(method: IntegrationMethod, scales: Sequence[Scale]) -> No
         raise InputError(
             f"The times of {method.label if method.id else 'the settings'} have no unit, and "
             f"{' and '.join(f'{name} is in {unit}' for unit, name in times.items())}. "
-            "Create a method with --time-unit, and use that."
+            f"Create a method with {option('time_unit')}, and use that."
         )
     signals = {str(scale.signal): scale.name for scale in scales if scale.signal}
     if len(signals) > 1 and method.settings["min_height"]:
         raise InputError(
             f"A least height has no unit, and "
             f"{' and '.join(f'{name} is in {unit}' for unit, name in signals.items())}. "
-            "Use --min-area-percent in place of --min-height."
+            f"Use {option('min_area_percent')} in place of {option('min_height')}."
         )

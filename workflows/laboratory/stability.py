@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar, Unpack
 
 import msgspec
 import numpy as np
@@ -20,14 +20,18 @@ from spectrail.errors import InputError
 from spectrail.kg.ledger.reader import spell_kind
 from spectrail.kg.records.base import short_id
 from spectrail.kg.records.laboratory import ArrheniusFit, ShelfLife, StabilityStudy
-from spectrail.messages import some, suggest
-from spectrail.readers import Reading, ReadOptions
+from spectrail.messages import option, some, suggest
+from spectrail.readers import Reading
 from spectrail.readers.containers.cells import readings
 from spectrail.readers.tables.laboratory import StabilityRow, read_stability
 from spectrail.workflows.data.assays import bulk_material
 from spectrail.workflows.data.storing_spectra import Intake
-from spectrail.workflows.queries.selection import Condition, Where, conditions
-from spectrail.workflows.session import Session
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import NumberOptions, OneTable, Where
+from spectrail.workflows.declaring.parameters import Offer
+from spectrail.workflows.queries.selection import Condition, conditions
+from spectrail.workflows.results import Result
+from spectrail.workflows.session import Session, read_options
 
 # Columns that tell separate studies apart. One fit across them would be meaningless.
 _STUDY_WORDS = {"attribute", "analyte", "parameter", "test", "unit", "units", "condition"}
@@ -42,11 +46,11 @@ _OWN_ERROR = (
     "batches. Estimate the shelf life again."
 )
 
-Result = tuple[str, float, float, float | None]  # batch, month, value and temperature
+Measurement = tuple[str, float, float, float | None]  # batch, month, value and temperature
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class ShelfLifeReport:
+class ShelfLifeReport(Result):
     months: float | None  # None if no bound meets a limit within 100 years
     model: str
     limiting_batch: str
@@ -63,7 +67,7 @@ class ShelfLifeReport:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class ArrheniusReport(Kinetics):
+class ArrheniusReport(Kinetics, Result):
     storage: float
     order: int
     limits: StabilityLimits
@@ -104,10 +108,10 @@ def _chosen(wanted: list[Condition], rows: list[dict[str, str]]) -> list[int]:
 
 
 def _read(
-    source: Any, where: Where, accelerated: bool, options: dict[str, Any]
+    source: Any, where: Where, accelerated: bool, options: NumberOptions
 ) -> Reading[StabilityRow]:
     choose = partial(_chosen, conditions(where))
-    reading = read_stability(source, ReadOptions(**options), choose, accelerated=accelerated)
+    reading = read_stability(source, read_options(None, options), choose, accelerated=accelerated)
     columns: dict[str, dict[str, str]] = defaultdict(dict)
     for row in reading.rows:
         if row.month < 0:
@@ -120,7 +124,7 @@ def _read(
         name, found = mixed[0], columns[mixed[0]].values()
         raise InputError(
             f"The results mix several of {name}: {some(found)}. "
-            f"Choose one with --where '{name}={next(iter(found))}'."
+            f"Choose one with {option('where', name + '=' + next(iter(found)))}."
             + " If they are replicates, head that column 'replicate'."
             * (not named)
         )
@@ -150,16 +154,16 @@ def _splits(rows: list[StabilityRow], column: str) -> bool:
     return max(series.values(), default=0) > 1
 
 
-def _results(reading: Reading[StabilityRow]) -> list[Result]:
+def _results(reading: Reading[StabilityRow]) -> list[Measurement]:
     return [(row.batch, row.month, row.value, row.temperature) for row in reading.rows]
 
 
-def _series(results: Sequence[Result]) -> Series:
+def _series(results: Sequence[Measurement]) -> Series:
     return Series.of([r[0] for r in results], [r[1] for r in results], [r[2] for r in results])
 
 
 def _shelf_life(
-    results: Sequence[Result], limits: StabilityLimits, notes: Sequence[str]
+    results: Sequence[Measurement], limits: StabilityLimits, notes: Sequence[str]
 ) -> ShelfLifeReport:
     series = _series(results)
     pooling = pool(series, limits)
@@ -190,7 +194,7 @@ def _shelf_life(
 
 
 def _arrhenius(
-    results: Sequence[Result],
+    results: Sequence[Measurement],
     limits: StabilityLimits,
     notes: Sequence[str],
     storage: float,
@@ -252,20 +256,25 @@ def _limits(lower: float | None, upper: float | None, confidence: float) -> Stab
     return StabilityLimits(lower=low, upper=high, confidence=confidence)
 
 
+_Lower = Annotated[float | None, "The least acceptable value."]
+_Upper = Annotated[float | None, "The greatest acceptable value."]
+_Confidence = Annotated[float, "Of the bound on the mean."]
+
+
+@operation("shelf-life", "POST /shelf-lives", "analyst")
 def shelf_life(
     workspace: Session | None,
-    source: Any,
+    source: OneTable,
     *,
-    lower: float | None = None,
-    upper: float | None = None,
-    confidence: float = 0.95,
+    lower: _Lower = None,
+    upper: _Upper = None,
+    confidence: _Confidence = 0.95,
     where: Where = None,
-    **options: Any,
+    **options: Unpack[NumberOptions],
 ) -> ShelfLifeReport:
-    """Estimate the shelf life by ICH Q1E from a file or data frame of batch, month and value.
+    """Estimate a shelf life by ICH Q1E, from the columns batch, month and value.
 
-    A hierarchical model and out-of-trend flags stand beside it, and do not change it. With None
-    for a workspace, nothing is recorded.
+    A hierarchical model and out-of-trend flags stand beside it, and do not change it.
     """
     limits, reading = _limits(lower, upper, confidence), _read(source, where, False, options)
     report = _shelf_life(_results(reading), limits, reading.notes)
@@ -273,27 +282,28 @@ def shelf_life(
     return _recorded(workspace, reading, where, report, ShelfLife, **own)
 
 
+@operation("arrhenius", "POST /arrhenius-fits", "analyst")
 def arrhenius(
     workspace: Session | None,
-    source: Any,
+    source: OneTable,
     *,
-    storage: float,
-    lower: float | None = None,
-    upper: float | None = None,
-    confidence: float = 0.95,
-    order: int = 0,
+    storage: Annotated[float, "The temperature of storage, in °C."],
+    lower: _Lower = None,
+    upper: _Upper = None,
+    confidence: _Confidence = 0.95,
+    order: Annotated[int, "Of the reaction: 0 or 1.", Offer(least=0, most=1)] = 0,
     where: Where = None,
-    **options: Any,
+    **options: Unpack[NumberOptions],
 ) -> ArrheniusReport:
-    """Extrapolate results at several temperatures to the `storage` temperature, in °C."""
+    """Extrapolate accelerated results, from the columns temperature, month and value."""
     limits, reading = _limits(lower, upper, confidence), _read(source, where, True, options)
     report = _arrhenius(_results(reading), limits, reading.notes, float(storage), order)
     own = {name: getattr(report, name) for name in ("activation_energy", "storage", "order")}
     return _recorded(workspace, reading, where, report, ArrheniusFit, **own)
 
 
-def results_of(workspace: Session, study: StabilityStudy) -> list[Result]:
-    return workspace.records.json(study.results, list[Result])
+def results_of(workspace: Session, study: StabilityStudy) -> list[Measurement]:
+    return workspace.records.json(study.results, list[Measurement])
 
 
 def _mended(study: StabilityStudy) -> str | None:

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Annotated
 
 from msgspec.structs import replace
 
-from spectrail.errors import CheckFailedError
+from spectrail.errors import CheckFailedError, ConflictError
 from spectrail.kg.gate.shapes import built_in
 from spectrail.kg.gate.verdicts import breaches
 from spectrail.kg.ledger.reader import Records
@@ -18,13 +19,17 @@ from spectrail.kg.records.derived import Model
 from spectrail.kg.records.governance import Transition
 from spectrail.kg.vocabulary.terms import literal, term
 from spectrail.workflows.access.users import unlock
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import ModelName, Password, Reason
+from spectrail.workflows.declaring.parameters import Offer
+from spectrail.workflows.results import Result
 from spectrail.workflows.session import Session
 
 APPROVAL_MEANING = "I have reviewed the validation and approve this model for its intended use."
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Move:
+class Move(Result):
     name: str
     version: int
     iri: str
@@ -89,13 +94,25 @@ def make(writer: Writer, model: Model, move: Transition) -> Transition:
     return writer.append(move)
 
 
-def approve(workspace: Session, model: str, *, password: str, meaning: str | None = None) -> Move:
-    """Put a version in force in place of the last, signed with the current user's password."""
-    meaning = APPROVAL_MEANING if meaning is None else meaning
-    user, key = unlock(workspace, workspace.user, password)
+@operation("approve", "POST /models/{name}/approval", "approver")
+def approve(
+    workspace: Session,
+    model: ModelName,
+    *,
+    password: Annotated[Password, Offer(label="Your password")],
+    meaning: Annotated[str, "What the signature means.", Offer(long=True)] = APPROVAL_MEANING,
+    validation: Annotated[str | None, "Sign only if this id is the latest validation's."] = None,
+    user: Annotated[str | None, "Who signs; else your login name.", Offer(only="local")] = None,
+) -> Move:
+    """Sign a validated version, which puts it in force in place of the last."""
+    workspace = workspace.as_user(user or workspace.user)
+    signer, key = unlock(workspace, workspace.user, password)
     with workspace.writing() as writer:
         record = find_model(writer.records, model)
-        move = replace(propose(writer, record, "approved"), signer=user.key, meaning=meaning)
+        latest = life(writer.records, record).validations[-1:]
+        if validation and any(each.id != validation for each in latest):
+            raise ConflictError(f"{record.label} was validated again meanwhile. Review it again.")
+        move = replace(propose(writer, record, "approved"), signer=signer.key, meaning=meaning)
         move = replace(move, signature=key.sign(statement(writer.records, move)).hex())
         return move_summary(writer.records, make(writer, record, move))
 
@@ -107,11 +124,13 @@ def _take_out_of_use(workspace: Session, model: str, state: str, reason: str) ->
         return move_summary(writer.records, move)
 
 
-def suspend(workspace: Session, model: str, *, reason: str) -> Move:
+@operation("suspend", "POST /models/{name}/suspension", "approver")
+def suspend(workspace: Session, model: ModelName, *, reason: Reason) -> Move:
     """Stop an approved version from predicting until it is approved again."""
     return _take_out_of_use(workspace, model, "suspended", reason)
 
 
-def retire(workspace: Session, model: str, *, reason: str) -> Move:
+@operation("retire", "POST /models/{name}/retirement", "approver")
+def retire(workspace: Session, model: ModelName, *, reason: Reason) -> Move:
     """Stop a version from predicting for good. Its records stay."""
     return _take_out_of_use(workspace, model, "retired", reason)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, TypedDict, Unpack
 
 import msgspec
 
@@ -11,13 +11,17 @@ from spectrail.errors import InputError
 from spectrail.kg.ledger.reader import spell_kind
 from spectrail.kg.records.governance import Criteria, Protocol
 from spectrail.kg.vocabulary.units import convert, unit_symbol
-from spectrail.workflows.calibration.sets import check_name
 from spectrail.workflows.data.analytes import find_analyte
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import NewName, Span
+from spectrail.workflows.declaring.parameters import Offer
+from spectrail.workflows.declaring.refusals import check_name
+from spectrail.workflows.results import Result
 from spectrail.workflows.session import Session
 
 
 @dataclass(frozen=True, slots=True)
-class StoredProtocol:
+class StoredProtocol(Result):
     name: str
     version: int
     iri: str
@@ -33,24 +37,33 @@ class Check:
     passed: bool
 
 
+class CriteriaOptions(TypedDict, total=False):
+    max_bias: Annotated[float | None, "The largest bias, of either sign."]
+    slope: Annotated[Span, "Of predicted on reference."]
+    min_r2: Annotated[float | None, "The least R².", Offer(label="Least R²")]
+    max_repeatability: Annotated[float | None, "The largest deviation of repeat scans."]
+    max_flagged: Annotated[float | None, "The largest share of suspect or excluded rows, 0 to 1."]
+    min_samples: Annotated[int | None, "The least number of test samples."]
+    range: Annotated[Span, "What the references must span."]
+
+
+@operation("protocol create", "POST /protocols/{name}/versions", "analyst")
 def create_protocol(
     workspace: Session,
-    name: str,
+    name: NewName,
     *,
-    analyte: str,
-    unit: str,
-    max_rmsep: float,
-    claim: str = "batch",
-    intended_use: str | None = None,
-    reference_method: str | None = None,
-    laboratory_error: float | None = None,
-    **criteria: Any,
+    analyte: Annotated[str, "What the model predicts.", Offer(kind="analyte")],
+    unit: Annotated[str, "The unit of the limits."],
+    max_rmsep: Annotated[float, "The largest that passes.", Offer(label="Greatest RMSEP")],
+    claim: Annotated[str, "What test rows may not share with training rows."] = "batch",
+    intended_use: Annotated[str | None, "What the model is for."] = None,
+    reference_method: Annotated[str | None, "The assay that it is judged against."] = None,
+    laboratory_error: Annotated[float | None, "That assay's own standard error."] = None,
+    **criteria: Unpack[CriteriaOptions],
 ) -> StoredProtocol:
-    """Record what a validation must show. Other content under the same name is a new version.
+    """Record what a validation must show, before it is run. Only stated criteria are judged.
 
-    `claim` is what test rows may not share with training rows. Further criteria are `max_bias`,
-    `slope` (low, high), `min_r2`, `max_repeatability`, `max_flagged` (a share), `min_samples`
-    and `range` (low, high).
+    Example: spectrail protocol create routine --analyte glucose --unit g/L --max-rmsep 0.5
     """
     check_name(name, "protocol")
     limits = _criteria({"max_rmsep": max_rmsep, **criteria})
@@ -65,7 +78,7 @@ def create_protocol(
         claim=spell_kind(claim),
         intended_use=intended_use,
         reference_method=reference_method,
-        laboratory_error=laboratory_error and float(laboratory_error),
+        laboratory_error=laboratory_error,
         criteria=limits,
     )
     with workspace.writing() as writer:
@@ -75,13 +88,7 @@ def create_protocol(
 
 
 def _criteria(given: dict[str, Any]) -> Criteria:
-    if unknown := given.keys() - set(Criteria.__struct_fields__):
-        known = ", ".join(Criteria.__struct_fields__)
-        raise InputError(f"There is no criterion {min(unknown)}. Use {known}.")
-    try:
-        criteria = msgspec.convert(given, Criteria, strict=False)
-    except msgspec.ValidationError as error:
-        raise InputError(f"A criterion is malformed: {error}.") from None
+    criteria = Criteria(**given)
     for name, value in msgspec.to_builtins(criteria).items():
         low, high = value if isinstance(value, tuple) else (0, value)
         most = 1 if name in ("min_r2", "max_flagged") else math.inf

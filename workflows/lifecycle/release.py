@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 from spectrail.errors import InputError
 from spectrail.kg.gate.shapes import built_in
@@ -17,8 +18,12 @@ from spectrail.kg.records.governance import Limit, ReleaseCheck, Specification
 from spectrail.kg.vocabulary.terms import TYPE, Triple, literal, term
 from spectrail.kg.vocabulary.units import convert, convertible, find_unit, unit_symbol
 from spectrail.workflows.calibration.gating import store_built_in
-from spectrail.workflows.calibration.sets import check_name
 from spectrail.workflows.data.importing_lineage import MATERIAL_KINDS
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import NewName
+from spectrail.workflows.declaring.parameters import Offer
+from spectrail.workflows.declaring.refusals import check_name
+from spectrail.workflows.results import Result
 from spectrail.workflows.session import Session
 
 _NUMBER = r"[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d{1,2})?"
@@ -27,7 +32,7 @@ _UNBOUNDED = 1e300
 
 
 @dataclass(frozen=True, slots=True)
-class StoredSpecification:
+class StoredSpecification(Result):
     name: str
     version: int
     iri: str
@@ -35,7 +40,7 @@ class StoredSpecification:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Release:
+class Release(Result):
     conforms: bool
     lot: str
     specification: str
@@ -44,10 +49,20 @@ class Release:
     iri: str
 
 
+@operation("specification create", "POST /specifications/{name}/versions", "approver")
 def create_specification(
-    workspace: Session, name: str, limits: Sequence[str]
+    workspace: Session,
+    name: NewName,
+    limits: Annotated[
+        Sequence[str],
+        "A required attribute. Either bound may be left out.",
+        Offer(flag="--limit", metavar="'ANALYTE=LOW:HIGH UNIT'"),
+    ],
 ) -> StoredSpecification:
-    """Record required attributes as `ANALYTE=LOW:HIGH UNIT`, with either bound left out at will."""
+    """Record the limits that a lot must meet, as a specification or its next version.
+
+    Example: spectrail specification create substance --limit 'hcp=:100 ng/mg'
+    """
     check_name(name, "specification")
     lines = tuple(map(_limit, limits))
     if not lines or len({line.analyte.casefold() for line in lines}) < len(lines):
@@ -71,8 +86,14 @@ def _limit(text: str) -> Limit:
     return Limit(analyte=match[1], unit=unit_symbol(match[4], text) or "", low=low, high=high)
 
 
-def release(workspace: Session, lot: str, *, specification: str) -> Release:
-    """Check that a lot's required attributes are present, single, typed and within limits."""
+@operation("release", "POST /releases", "analyst", passes=lambda check: check.conforms)
+def release(
+    workspace: Session,
+    lot: Annotated[str, "A lot or batch."],
+    *,
+    specification: Annotated[str, "The recorded limits.", Offer(kind="specification")],
+) -> Release:
+    """Check a lot's or batch's results against a specification. Exits with 1 if it fails."""
     with workspace.writing() as writer:
         records = writer.records
         bulk = [kind for kind in MATERIAL_KINDS if kind != Sample.kind]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from datetime import datetime
+from typing import Annotated
 
 import numpy as np
 
@@ -20,6 +21,9 @@ from spectrail.kg.records.governance import Protocol, Validation
 from spectrail.kg.vocabulary.units import convert, convertible
 from spectrail.messages import some
 from spectrail.workflows.calibration.admission import Admitted, admit
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import ExcludeRejected, ModelName, SetName, WhyExcluded
+from spectrail.workflows.declaring.parameters import Offer
 from spectrail.workflows.lifecycle.approvals import make, propose
 from spectrail.workflows.lifecycle.protocols import Check, judge_figures
 from spectrail.workflows.lifecycle.revalidation import (
@@ -33,7 +37,7 @@ from spectrail.workflows.models.storing import load_model
 from spectrail.workflows.monitoring.alarms import fire
 from spectrail.workflows.monitoring.independence import dependence
 from spectrail.workflows.prediction.predicting import estimate, outcome
-from spectrail.workflows.results import Displayed, Recorded, standing_of
+from spectrail.workflows.results import Recorded, standing_of
 from spectrail.workflows.session import Session
 
 MIN_SAMPLES = 3
@@ -69,7 +73,7 @@ class Assessment:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class ValidationResult(Assessment, Recorded, Displayed):
+class ValidationResult(Assessment, Recorded):
     id: str
     iri: str
     passed: bool
@@ -85,16 +89,22 @@ class ValidationResult(Assessment, Recorded, Displayed):
     validated_at: datetime
 
 
+@operation(
+    "validate", "POST /models/{name}/validations", "analyst", slow=True, passes=lambda r: r.passed
+)
 def validate(
     workspace: Session,
-    model: str,
+    model: ModelName,
     *,
-    protocol: str,
-    set: str,
-    exclude_rejected: bool = False,
-    reason: str | None = None,
+    protocol: Annotated[str, "The recorded criteria.", Offer(kind="protocol")],
+    set: Annotated[SetName, Offer(label="Test set")],
+    exclude_rejected: ExcludeRejected = False,
+    reason: WhyExcluded = None,
 ) -> ValidationResult:
-    """Judge a model on a test set by a recorded protocol. A draft that passes becomes validated."""
+    """Judge a model on an independent test set. Exits with 1 if it fails.
+
+    The result is recorded either way, and each use of the test samples counts.
+    """
     records = workspace.records
     record, plan = find_model(records, model), records.find(protocol, Protocol)
     if life(records, record).state == "retired":
@@ -275,4 +285,4 @@ def validation_result(workspace: Session, validation: Validation) -> ValidationR
         validated_by=validation.by,
         validated_at=validation.at,
         **standing_of(Standing(workspace.records), validation),
-    ).of(workspace)
+    )

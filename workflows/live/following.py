@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Annotated
 
 from spectrail.errors import LimitError
 from spectrail.kg.ledger.reader import Records
@@ -9,8 +10,10 @@ from spectrail.kg.records.base import Key, label_of
 from spectrail.kg.records.derived import Prediction
 from spectrail.kg.records.facts import Batch, Spectrum
 from spectrail.kg.records.live import Arrival, SetAside
+from spectrail.messages import call
+from spectrail.workflows.declaring.operation import operation
 from spectrail.workflows.prediction.cards import Cards, CardSummary
-from spectrail.workflows.results import Results
+from spectrail.workflows.results import Result, Results
 from spectrail.workflows.session import Session
 
 MAX_LATEST = 5000
@@ -19,7 +22,7 @@ _RECENT = 500
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class SetAsideFile:
+class SetAsideFile(Result):
     file: str
     folder: str
     reason: str
@@ -41,18 +44,27 @@ def aside_file(records: Records, note: SetAside) -> SetAsideFile:
     )
 
 
-def set_aside(workspace: Session, *, batch: str | None = None) -> list[SetAsideFile]:
+@operation("set-aside", "GET /set-aside", "viewer", past=True)
+def set_aside(
+    workspace: Session, *, batch: Annotated[str | None, "Only this batch's files."] = None
+) -> Results[SetAsideFile]:
     """List the watched files that could not be used, and have not been taken since."""
     notes = workspace.records.all(SetAside)
     return Results(aside_file(workspace.records, n) for n in notes if batch in (None, n.batch))
 
 
-def latest(workspace: Session, batch: str, *, spectra: int = 100) -> list[CardSummary]:
-    """Return every model's results on a batch's last `spectra` spectra, in the order stored."""
+@operation("latest", "GET /batches/{id}/latest", "viewer", past=True)
+def latest(
+    workspace: Session,
+    batch: Annotated[str, "The batch."],
+    *,
+    spectra: Annotated[int, "How many of the last."] = 100,
+) -> Results[CardSummary]:
+    """Show every model's results on a batch's last spectra, in the order stored."""
     if not 1 <= spectra <= MAX_LATEST:
         raise LimitError(
             f"Ask for 1 to {MAX_LATEST:,} spectra, not {spectra}. "
-            "`spectrail list predictions --where batch=ID` gives a whole batch."
+            f"{call('list', 'predictions', where='batch=ID')} gives a whole batch."
         )
     view = workspace.frozen()
     records, cards = view.records, Cards(view)

@@ -5,7 +5,6 @@ stored in the same transaction as its predictions. So a crash loses and repeats 
 model that is out of use catches up later.
 """
 
-import shlex
 import threading
 import time
 from collections import Counter, deque
@@ -13,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Unpack
 
 from spectrail.errors import CheckFailedError, InputError, StorageError
 from spectrail.kg.ledger.reader import Records
@@ -24,9 +23,13 @@ from spectrail.kg.records.base import Key, id_of
 from spectrail.kg.records.derived import Model
 from spectrail.kg.records.facts import Spectrum
 from spectrail.kg.records.live import Arrival, Delivery, SetAside, in_folder
+from spectrail.messages import call, option
 from spectrail.readers import Reading, SpectrumRow
 from spectrail.readers.spectrum_checks import settled
 from spectrail.workflows.data.storing_spectra import spectra_in
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import Folder, SpectraOptions
+from spectrail.workflows.declaring.parameters import Offer
 from spectrail.workflows.live.arrivals import clear_aside, store_arrival, store_aside
 from spectrail.workflows.live.folder import (
     TICK_SECONDS,
@@ -40,7 +43,8 @@ from spectrail.workflows.live.following import SetAsideFile, aside_file
 from spectrail.workflows.models.storing import load_model
 from spectrail.workflows.prediction.cards import Cards, CardSummary
 from spectrail.workflows.prediction.predicting import estimate, record_predictions
-from spectrail.workflows.session import PathLike, Session
+from spectrail.workflows.results import Result
+from spectrail.workflows.session import PathLike, Session, read_options
 
 SETTLE_SECONDS = 2.0
 SWEEP_SECONDS = 2.0
@@ -57,7 +61,7 @@ class Waiting:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Watched:
+class Watched(Result):
     """What one run of `watch` did."""
 
     files: int
@@ -70,44 +74,45 @@ class Watched:
 Report = Callable[[CardSummary | SetAsideFile | Waiting], object]
 
 
+Models = Annotated[Sequence[str] | str, "Each predicts every scan.", Offer(flag="--model")]
+
+
+class WatchOptions(SpectraOptions, total=False):
+    once: Annotated[bool, "Take the files that are there, and end."]
+    include: Annotated[Sequence[str] | str, "Only such files, as in '*.spc'."]
+    settle: Annotated[float, "Seconds that a file must rest before it is read; 2 by default."]
+    file_time: Annotated[bool, "Give a scan with no time that of its file."]
+
+
+@operation(None)
 def watch(
     workspace: Session,
-    directory: PathLike,
-    models: Sequence[str] | str,
+    directory: Folder,
+    models: Models,
     *,
-    once: bool = False,
-    settle: float = SETTLE_SECONDS,
-    include: Sequence[str] | str = (),
-    file_time: bool = False,
-    report: Report = lambda event: None,
-    stop: threading.Event | None = None,
-    **options: Any,
+    report: Annotated[Report, "Gets each card, set-aside file and hold-up."] = lambda event: None,
+    stop: Annotated[threading.Event | None, "Set it to end the watch."] = None,
+    **given: Unpack[WatchOptions],
 ) -> Watched:
-    """Predict the files in a folder, and those that come, until `stop` is set.
-
-    With `once`, return when the files that are there now are done. A file is read after resting
-    for `settle` seconds. `include` holds patterns such as `*.spc`. With `file_time`, a scan with no
-    time gets its file's. `report` is called with each card, set-aside file and hold-up. `options`
-    are those of `import_spectra`.
-    """
-    folder = watched_folder(workspace, directory)
+    """Predict the files in a folder, and those that come. Files are never moved or changed."""
+    folder, settle = watched_folder(workspace, directory), given.get("settle", SETTLE_SECONDS)
+    include, file_time = given.get("include", ()), given.get("file_time", False)
     names = list(dict.fromkeys([models] if isinstance(models, str) else models))
     if not names:
-        raise InputError("Name at least one model with --model.")
+        raise InputError(f"Name at least one model with {option('models')}.")
     if not 0 <= settle <= 3600:
         raise InputError(f"A file cannot settle for {settle:g} s. Give 0 to 3600.")
-    labels = {name: options.pop(name, None) for name in ("batch", "instrument")}
-    settled([], workspace.read_options(options), [])  # a wrong option is no fault of the files
+    settled([], read_options(workspace, given), [])  # a wrong option is no fault of the files
 
     def read(path: Path) -> Reading[SpectrumRow]:
-        return spectra_in(workspace, path, None, options | labels)[0]
+        return spectra_in(workspace, path, None, given)[0]
 
     locked = [load_model(workspace, find_model(workspace.records, name)) for name in names]
     patterns = [include] if isinstance(include, str) else include
     channels = min(len(model.axis) for model in locked)
     files = DropFolder(folder, read, include=patterns, settle=settle, channels=channels)
-    watcher = _Watcher(workspace, files, names, labels["batch"], file_time, report, stop)
-    (watcher.run_once if once else watcher.run)()
+    watcher = _Watcher(workspace, files, names, given.get("batch"), file_time, report, stop)
+    (watcher.run_once if given.get("once") else watcher.run)()
     return watcher.summary()
 
 
@@ -350,8 +355,8 @@ def _untimed(model: Model, spectra: list[Spectrum]) -> InputError | None:
         return None
     return InputError(
         f"Spectrum {ids[0]} is stored with no time, which the window of {model.label} needs. Run "
-        f"`spectrail correct {shlex.quote(ids[0])} time=TIME --reason TEXT`, and start the watch "
-        "again. --file-time acts on new scans only."
+        f"{call('correct', ids[0], changes={'time': 'TIME'}, reason='TEXT')}, and start the watch "
+        f"again. {option('file_time')} acts on new scans only."
     )
 
 

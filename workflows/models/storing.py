@@ -1,7 +1,7 @@
 """Storing, loading and describing locked models."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from spectrail.chemometrics import LockedModel
 from spectrail.chemometrics.calibration.details import Details
@@ -14,7 +14,7 @@ from spectrail.kg.records.base import content_hash, id_of
 from spectrail.kg.records.derived import Model, Parameters, Prediction
 from spectrail.kg.vocabulary.units import find_unit
 from spectrail.workflows.models.averaging import window_of
-from spectrail.workflows.results import Displayed, Recorded, standing_of
+from spectrail.workflows.results import ModelState, Recorded, standing_of
 from spectrail.workflows.session import Session
 
 _MODELS_KEPT_LOADED = 32
@@ -43,11 +43,13 @@ class Evidence:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class ModelSummary(Recorded, Displayed):
+class ModelSummary(Recorded):
+    brief = ("name", "version", "status", "analyte", "method", "rmsecv", "unit_symbol", "group_by")
+
     name: str
     version: int
     iri: str
-    status: str
+    status: ModelState
     in_force: bool  # it is the approved version of its name
     revalidation_due: bool
     validations: list[str]
@@ -162,7 +164,7 @@ def model_summary(workspace: Session, model: Model) -> ModelSummary:
         name=model.id,
         version=model.revision,
         iri=records.iri(model.key),
-        status=now.state,
+        status=cast(ModelState, now.state),
         in_force=now.in_force,
         revalidation_due=bool(now.open_alarms),
         validations=[records.iri(validation.key) for validation in now.validations],
@@ -202,4 +204,4 @@ def model_summary(workspace: Session, model: Model) -> ModelSummary:
         details=evidence.details,
         notes=evidence.notes,
         **standing_of(standing, model),
-    ).of(workspace)
+    ).attached_to(workspace)

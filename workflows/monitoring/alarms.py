@@ -1,7 +1,7 @@
 """Triggers, and the alarms that make a model due for revalidation."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
 
 from spectrail.chemometrics.diagnostics import drift
 from spectrail.errors import InputError
@@ -12,6 +12,9 @@ from spectrail.kg.lineage.life import find_model, life
 from spectrail.kg.records.base import Key
 from spectrail.kg.records.derived import Model, Prediction
 from spectrail.kg.records.governance import Alarm, Monitor, Trigger
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import ModelName, Reason
+from spectrail.workflows.declaring.parameters import Offer
 from spectrail.workflows.monitoring.residuals import Residual, residuals
 from spectrail.workflows.session import Session
 
@@ -52,19 +55,19 @@ def triggers_of(records: Records, model: Model) -> dict[str, Trigger]:
     return {trigger.rule: trigger for trigger in records.linking(model.key, Trigger)}
 
 
+@operation("triggers", "PATCH /models/{name}/triggers", "approver")
 def set_triggers(
     workspace: Session,
-    model: str,
+    model: ModelName,
     *,
-    reason: str,
-    drift_limit: float | None = None,
-    flagged: tuple[int, int] | None = None,
-    events: Iterable[str] | None = None,
+    reason: Reason,
+    drift_limit: Annotated[float | None, "The CUSUM's limit, in standard errors."] = None,
+    flagged: Annotated[
+        tuple[int, int] | None, "Spectra past the T² or Q limit.", Offer(metavar="COUNT:WINDOW")
+    ] = None,
+    events: Annotated[Sequence[str] | None, "The kinds of event that fire it."] = None,
 ) -> list[str]:
-    """Change a version's triggers, and return them all as sentences.
-
-    `flagged` is (count, window): so many of the last spectra past the T² or Q limit.
-    """
+    """Change when a version is due for revalidation, and give every trigger as a sentence."""
     changes: dict[str, dict[str, Any]] = {}
     if drift_limit is not None:
         if not 0 < drift_limit <= 100:

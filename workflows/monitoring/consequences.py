@@ -12,10 +12,11 @@ from spectrail.kg.records.facts import Edge, Reference, Shapes, Spectrum
 from spectrail.kg.records.governance import ReleaseCheck
 from spectrail.workflows.monitoring.alarms import fire, watch_samples
 from spectrail.workflows.monitoring.independence import recheck_validations
+from spectrail.workflows.results import Result
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class Change(Result):
     old: str
     new: str
     withdrawn: bool

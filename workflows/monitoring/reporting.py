@@ -4,6 +4,7 @@ import difflib
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Annotated
 
 from spectrail.errors import InputError
 from spectrail.kg.ledger.reader import Records, spell_kind
@@ -14,7 +15,11 @@ from spectrail.kg.records.base import id_of, kind_of
 from spectrail.kg.records.derived import Model, Prediction
 from spectrail.kg.records.facts import Batch, Instrument, Spectrum
 from spectrail.kg.records.governance import Event, Monitor
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import ModelName
+from spectrail.workflows.declaring.parameters import Offer
 from spectrail.workflows.monitoring.alarms import drift_chart, fire, triggers_of
+from spectrail.workflows.results import Result
 from spectrail.workflows.session import Session
 
 KNOWN_EVENTS = ("probe_swap", "cleaning", "scale_change")
@@ -44,7 +49,7 @@ class Notice:
 
 
 @dataclass(frozen=True, slots=True)
-class RecordedEvent:
+class RecordedEvent(Result):
     iri: str
     event: str
     occurred_at: datetime
@@ -52,7 +57,7 @@ class RecordedEvent:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class MonitorReport:
+class MonitorReport(Result):
     name: str
     version: int
     iri: str
@@ -69,8 +74,15 @@ class MonitorReport:
     events: list[Notice]
 
 
-def monitor(workspace: Session, model: str) -> MonitorReport:
-    """Return a model's residuals against late references, its flag rates, alarms and events."""
+@operation(
+    "monitor",
+    "GET /models/{name}/monitor",
+    "viewer",
+    past=True,
+    passes=lambda r: not r.revalidation_due,
+)
+def monitor(workspace: Session, model: ModelName) -> MonitorReport:
+    """Show residuals, flag rates, events and alarms. Exits with 1 if revalidation is due."""
     return monitor_report(workspace, find_model(workspace.records, model))
 
 
@@ -106,19 +118,19 @@ def monitor_report(workspace: Session, model: Model) -> MonitorReport:
     )
 
 
+@operation("event", "POST /events", "analyst")
 def record_event(
     workspace: Session,
-    event: str,
+    event: Annotated[str, "What happened.", Offer(metavar="KIND", hints=KNOWN_EVENTS)],
     *,
-    instrument: str | None = None,
-    batch: str | None = None,
-    time: datetime | str | None = None,
-    note: str | None = None,
+    instrument: Annotated[
+        str | None, "With none, it concerns every model.", Offer(kind="instrument")
+    ] = None,
+    batch: Annotated[str | None, "The batch that was running."] = None,
+    time: Annotated[datetime | str | None, "When, as in 2026-03-14 09:30; else now."] = None,
+    note: Annotated[str | None, "What was done."] = None,
 ) -> RecordedEvent:
-    """Record a probe_swap, cleaning, scale_change or other event, by default as of now.
-
-    It concerns the models of its instrument or, if it names none, every model.
-    """
+    """Record a probe_swap, cleaning, scale_change or other event."""
     if not (kind := spell_kind(event)):
         raise InputError("Name the event, such as probe_swap, cleaning or scale_change.")
     if (nearest := difflib.get_close_matches(kind, KNOWN_EVENTS, 1, 0.8)) and nearest != [kind]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from datetime import datetime
+from typing import Annotated
 
 from spectrail.kg.lineage import Standing
 from spectrail.kg.lineage.assays import as_reported
@@ -14,9 +15,10 @@ from spectrail.kg.records.facts import Edge, Reference
 from spectrail.kg.records.governance import Monitor, Trigger
 from spectrail.kg.vocabulary.units import find_unit
 from spectrail.messages import some
+from spectrail.workflows.declaring.operation import operation
 from spectrail.workflows.models.averaging import contributors, window_of
 from spectrail.workflows.models.storing import answering_stage
-from spectrail.workflows.results import Displayed, Recorded, Results, standing_of
+from spectrail.workflows.results import Recorded, Results, standing_of
 from spectrail.workflows.session import Session
 
 
@@ -120,8 +122,10 @@ class Arrays:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class CardSummary(Recorded, Displayed):
+class CardSummary(Recorded):
     """A card without its arrays."""
+
+    brief = ("id", "spectrum.id", "model.name", "estimate.value", "estimate.unit_symbol", "status")
 
     id: str
     iri: str
@@ -266,7 +270,7 @@ class Cards:
             window=CardWindow(str(window), window.delay, averaged) if window else None,
             stage=None if stage is None else CardStage(stage, (None, *model.focus)[stage]),
             **standing_of(self.now, prediction),
-        ).of(self._workspace)
+        ).attached_to(self._workspace)
 
     def card(self, prediction: Prediction) -> Card:
         summary, array = self.summary(prediction), self._records.array
@@ -284,7 +288,7 @@ class Cards:
             intercept=locked.intercept,
         )
         shared = {field.name: getattr(summary, field.name) for field in fields(summary)}
-        return Card(arrays=arrays, **shared).of(self._workspace)
+        return Card(arrays=arrays, **shared).attached_to(self._workspace)
 
     def _reconcile(self, prediction: Prediction) -> Reconciliation | None:
         found, residual = self.now.reconciled(prediction)
@@ -305,8 +309,9 @@ class Cards:
         )
 
 
-def card(workspace: Session, id: str) -> Card:
-    """Return a prediction's full card, with any reference that has come since."""
+@operation("card", role="viewer", past=True)
+def card(workspace: Session, id: Annotated[str, "A prediction's id or IRI."]) -> Card:
+    """Show a prediction's full card, with any reference that has come since."""
     return Cards(workspace).card(workspace.records.find(id, Prediction))
 
 

@@ -3,9 +3,9 @@
 import hashlib
 import itertools
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Annotated, Any, Unpack, overload
 
 import numpy as np
 
@@ -21,10 +21,20 @@ from spectrail.kg.lineage.life import find_model, usable
 from spectrail.kg.records.base import Key, short_id
 from spectrail.kg.records.derived import CalibrationSet, Model, Prediction, Receipt
 from spectrail.kg.records.facts import Spectrum
+from spectrail.messages import option
 from spectrail.readers import Reading, SpectrumRow
-from spectrail.workflows.arguments import refuse_unused
 from spectrail.workflows.data.importing import store_spectra
 from spectrail.workflows.data.storing_spectra import Intake, spectra_in
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import (
+    ArrayOptions,
+    Axis,
+    Files,
+    ModelName,
+    SetName,
+    Where,
+)
+from spectrail.workflows.declaring.refusals import refuse_unused
 from spectrail.workflows.models.averaging import (
     Members,
     contributors,
@@ -37,42 +47,56 @@ from spectrail.workflows.models.averaging import (
 )
 from spectrail.workflows.models.storing import load_model
 from spectrail.workflows.monitoring.alarms import DOMAIN_FLAGS, watch_domain, watch_drift
-from spectrail.workflows.prediction.cards import Cards, Delayed
-from spectrail.workflows.queries.selection import Where, select_spectra
+from spectrail.workflows.prediction.cards import Card, Cards, CardSummary, Delayed
+from spectrail.workflows.queries.selection import select_spectra
 from spectrail.workflows.results import Results
 from spectrail.workflows.session import Progress, Session
 
 _BLOCK_ROWS = 1000
 
+_OneSpectrum = Sequence[float] | np.ndarray[tuple[int], np.dtype[Any]]
 Pair = tuple[Prediction, Spectrum]
 
 
+class PredictionOptions(ArrayOptions, total=False):
+    axis: Axis
+    set: Annotated[SetName | None, "Predict this set's spectra."]
+    where: Where
+    idempotency_key: Annotated[str | None, "A retry with the same key stores nothing new."]
+
+
+@overload
+def predict(  # type: ignore[overload-overlap]
+    workspace: Session, model: str, source: _OneSpectrum, **given: Unpack[PredictionOptions]
+) -> Card: ...
+@overload
 def predict(
-    workspace: Session,
-    model: str,
-    source: Any = None,
-    *,
-    axis: Any = None,
-    set: str | None = None,
-    where: Where = None,
-    idempotency_key: str | None = None,
-    **options: Any,
-) -> Any:
-    """Predict new spectra (values on `axis`, files or a data frame), a `set`, or those `where`.
+    workspace: Session, model: str, source: object = None, **given: Unpack[PredictionOptions]
+) -> Results[CardSummary]: ...
+@operation("predict", role="analyst", slow=True)
+def predict(
+    workspace: Session, model: ModelName, source: Files = None, **given: Unpack[PredictionOptions]
+) -> Card | Results[CardSummary]:
+    """Predict files, a set or stored spectra, and record every result.
 
-    One array of values returns its full `Card`. Anything else returns a list of cards without
-    arrays. `options` are those of `import_spectra`. Repeating a call with the same
-    `idempotency_key` returns the first call's records and stores nothing.
+    In Python, one array of values gives its full card, and anything else a list of cards without
+    arrays. A model with a centred window always gives a list, of the cards that have become
+    computable; predicting the stored spectra completes the rest.
 
-    A model with a centred window always returns a `Delayed` list. New spectra are stored, and the
-    list holds the cards that have become computable. `set` or `where` completes the rest.
+    Example: spectrail predict glucose --where split=test
     """
+    options: dict[str, Any] = dict(given)
+    set, where, idempotency_key = (
+        options.pop(n, None) for n in ("set", "where", "idempotency_key")
+    )
+    axis = options.get("axis")
     if sum(choice is not None for choice in (source, set, where or None)) != 1:
-        raise InputError("Say what to predict in one way: files or values, --set, or --where.")
-    if source is None:
-        refuse_unused(
-            {"axis": axis, **options}, "on stored spectra. Choose among them with --where."
+        raise InputError(
+            f"Say what to predict in one way: files or values, {option('set')}, or "
+            f"{option('where')}."
         )
+    if source is None:
+        refuse_unused(options, f"on stored spectra. Choose among them with {option('where')}.")
     record = find_model(workspace.records, model)
     locked = load_model(workspace, record)
     readings = [] if source is None else spectra_in(workspace, source, axis, options)
@@ -107,10 +131,10 @@ def predict(
     cards.now.remember([record, *(spectrum for _, spectrum in pairs)])
     cards.prepare([prediction for prediction, _ in pairs])
     single = axis is not None and np.ndim(source) == 1
-    found = [(cards.card if single else cards.summary)(prediction) for prediction, _ in pairs]
+    found = ((cards.card if single else cards.summary)(prediction) for prediction, _ in pairs)
     if centred or waiting:
         return Delayed(found, waiting, window.delay if window else 0)
-    return found[0] if single else Results(found)
+    return cards.card(pairs[0][0]) if single else Results(found)
 
 
 def record_predictions(

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -15,10 +15,13 @@ from spectrail.kg.lineage import Standing
 from spectrail.kg.records.base import id_of
 from spectrail.kg.records.facts import Batch
 from spectrail.kg.records.process import BatchCheck, BatchModel
+from spectrail.messages import option
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import BatchName, ModelName, Where
+from spectrail.workflows.declaring.parameters import Offer
 from spectrail.workflows.process.batch_models import read_monitor
 from spectrail.workflows.process.timing import Course, batch_course, course_of, time_unit
-from spectrail.workflows.queries.selection import Where
-from spectrail.workflows.results import Displayed, Recorded, standing_of
+from spectrail.workflows.results import Recorded, standing_of
 from spectrail.workflows.session import Session
 
 Series = list[float | None]
@@ -45,7 +48,7 @@ class Charts:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class BatchResult(Recorded, Displayed):
+class BatchResult(Recorded):
     alarm: bool
     batch: str
     batch_model: str
@@ -63,10 +66,17 @@ class BatchResult(Recorded, Displayed):
     arrays: Charts
 
 
+@operation(
+    "batch check", "POST /batch-models/{name}/checks", "analyst", passes=lambda r: not r.alarm
+)
 def check_batch(
-    workspace: Session, batch_model: str, *, batch: str, where: Where = None
+    workspace: Session,
+    batch_model: Annotated[ModelName, Offer(kind="batch_model")],
+    *,
+    batch: BatchName,
+    where: Where = None,
 ) -> BatchResult:
-    """Chart a batch's stored spectra against a batch model, and record the verdict."""
+    """Chart a batch against a batch model, and record the verdict. Exits with 1 on an alarm."""
     view = workspace.frozen()
     records = view.records
     model, material = records.find(batch_model, BatchModel), records.find(batch, Batch)
@@ -95,7 +105,8 @@ def _chart(records: Records, model: BatchModel, course: Course) -> tuple[Charts,
             if len({getattr(model, name), getattr(spectrum, name)} - {None}) > 1:
                 raise InputError(
                     f"Spectrum {spectrum.id} is {getattr(spectrum, name)}, and {model.label} is "
-                    f"for {getattr(model, name)}. Choose its kind of spectra with --where."
+                    f"for {getattr(model, name)}. Choose its kind of spectra with "
+                    f"{option('where')}."
                 )
     monitor, (X, axis) = read_monitor(records, model), course.arrays(records)
     chart = monitor.chart(X, axis, course.times)
@@ -148,7 +159,7 @@ def batch_result(workspace: Session, check: BatchCheck) -> BatchResult:
         notes=list(_notes(check, model, flags, any(charts.past_limits))),
         arrays=charts,
         **standing_of(Standing(workspace.records), check),
-    ).of(workspace)
+    )
 
 
 def _notes(check: BatchCheck, model: BatchModel, flags: Counter[str], past: bool) -> Iterator[str]:

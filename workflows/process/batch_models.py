@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Annotated, Any
 
 from spectrail.chemometrics.process.batch_monitor import BatchMonitor, HeldOut, fit_monitor
 from spectrail.errors import CheckFailedError, InputError, IntegrityError
@@ -14,19 +14,33 @@ from spectrail.kg.records.base import content_hash, id_of, make_key
 from spectrail.kg.records.derived import Parameters
 from spectrail.kg.records.facts import Batch, Shapes, Spectrum
 from spectrail.kg.records.process import BatchModel
-from spectrail.messages import some
-from spectrail.workflows.arguments import check_exclusion
+from spectrail.messages import call, option, some
 from spectrail.workflows.calibration.gating import faults_to_mend
-from spectrail.workflows.calibration.sets import check_name
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import (
+    ExcludeRejected,
+    NewName,
+    Preprocess,
+    Where,
+    WhyExcluded,
+)
+from spectrail.workflows.declaring.parameters import Offer
+from spectrail.workflows.declaring.refusals import check_exclusion, check_name
 from spectrail.workflows.process.soundness import judge_spectra, store_soundness
-from spectrail.workflows.process.timing import Course, course_of, pooled_course, time_unit
-from spectrail.workflows.queries.selection import Where, select_spectra
-from spectrail.workflows.results import Displayed, Recorded, Results, standing_of
+from spectrail.workflows.process.timing import (
+    Course,
+    ProcessTime,
+    course_of,
+    pooled_course,
+    time_unit,
+)
+from spectrail.workflows.queries.selection import select_spectra
+from spectrail.workflows.results import Recorded, Results, standing_of
 from spectrail.workflows.session import Session
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class BatchModelSummary(Recorded, Displayed):
+class BatchModelSummary(Recorded):
     name: str
     version: int
     iri: str
@@ -45,21 +59,22 @@ class BatchModelSummary(Recorded, Displayed):
     notes: list[str]
 
 
+@operation("batch train", "POST /batch-models/{name}/versions", "analyst", slow=True)
 def train_batch_model(
     workspace: Session,
-    name: str,
+    name: NewName,
     *,
-    where: Where = None,
-    time: str | None = None,
-    preprocess: str | None = None,
-    components: int | None = None,
-    hold: int | None = None,
-    exclude_rejected: bool = False,
-    reason: str | None = None,
+    where: Annotated[Where, Offer(label="Good batches")] = None,
+    time: ProcessTime = None,
+    preprocess: Preprocess = None,
+    components: Annotated[int | None, "Else those with 99 % of the variance, up to 10."] = None,
+    hold: Annotated[int | None, "Spectra in a row for an alarm; else 1 % of a batch."] = None,
+    exclude_rejected: ExcludeRejected = False,
+    reason: WhyExcluded = None,
 ) -> BatchModelSummary:
-    """Lock the next version of a model of the good batches that `where` chooses.
+    """Lock a model of good batches, with limits from held-out ones.
 
-    `time` is `hours`, `clock` or an attribute. An alarm needs `hold` spectra in a row past a limit.
+    Example: spectrail batch train culture --where outcome=good --time day
     """
     check_name(name, "batch model")
     check_exclusion(exclude_rejected, reason)
@@ -118,7 +133,8 @@ def _refuse_copies(course: Course) -> None:
         if other != batch:
             raise InputError(
                 f"Spectrum {spectrum.id} of batch {batch} is a copy of {twin} of batch {other}, so "
-                "neither batch can be held out. Withdraw the copy, or leave it out with --where."
+                "neither batch can be held out. Withdraw the copy, or leave it out with "
+                f"{option('where')}."
             )
 
 
@@ -138,7 +154,7 @@ def _fit(
 def read_monitor(records: Records, model: BatchModel) -> BatchMonitor:
     """Rebuild a batch model, checking its hash, its arrays and its check spectra's results."""
     if content_hash([model.parameters, model.time, model.axis_unit]) != model.model_hash:
-        raise IntegrityError(f"{model.label} does not match its hash. Run `spectrail verify`.")
+        raise IntegrityError(f"{model.label} does not match its hash. Run {call('verify')}.")
     stored = records.json(model.parameters, Parameters)
     arrays = {key: records.array(stored.arrays[key]).reshape(s) for key, s in stored.shapes.items()}
     return BatchMonitor.from_parts(stored.description, arrays)
@@ -151,7 +167,8 @@ def batch_model_summary(workspace: Session, model: BatchModel) -> BatchModelSumm
     if alarmed:
         notes.append(
             f"Held out, {some(alarmed)} would raise an alarm. An unusual batch widens the limits "
-            f"and hides faults: unless it was good, train with --where 'batch!={alarmed[0]}'."
+            "and hides faults: unless it was good, train with "
+            f"{option('where', 'batch!=' + alarmed[0])}."
         )
     return BatchModelSummary(
         name=model.id,
@@ -171,7 +188,7 @@ def batch_model_summary(workspace: Session, model: BatchModel) -> BatchModelSumm
         model_hash=model.model_hash,
         notes=notes,
         **standing_of(Standing(workspace.records), model),
-    ).of(workspace)
+    )
 
 
 def replay_batch_model(workspace: Session, model: BatchModel) -> Iterator[tuple[str, Any, Any]]:

@@ -3,8 +3,9 @@
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -16,10 +17,15 @@ from spectrail.kg.records.base import id_of, make_key
 from spectrail.kg.records.facts import Attribute, Reference, Sample
 from spectrail.kg.records.process import Design, Factor
 from spectrail.kg.vocabulary.units import unit_symbol
-from spectrail.workflows.calibration.sets import check_name
+from spectrail.messages import call
 from spectrail.workflows.data.storing_spectra import Intake
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import Output
+from spectrail.workflows.declaring.parameters import Offer
+from spectrail.workflows.declaring.refusals import check_name
 from spectrail.workflows.monitoring.alarms import watch_samples
-from spectrail.workflows.results import Displayed
+from spectrail.workflows.outputs import new_file
+from spectrail.workflows.results import Result
 from spectrail.workflows.session import Session
 from spectrail.workflows.spreadsheets import csv_text
 
@@ -30,7 +36,7 @@ _RANGE = re.compile(rf"{_NUMBER}:{_NUMBER}(?![\d,.:])(.*)")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Plan(Displayed):
+class Plan(Result):
     """`levels` and `values` have a row a run and a column a factor."""
 
     levels: list[list[int]]
@@ -92,43 +98,59 @@ def _plan(factors: Sequence[Factor], levels: Any, seed: int, **saved: Any) -> Pl
     )
 
 
-def design(runs: int, factors: Factors, *, seed: int = 0) -> Plan:
-    """Plan a uniform design. It needs no workspace.
+@operation("design", "POST /designs 200", "analyst")
+def design(
+    workspace: Session | None,
+    runs: Annotated[int, "The number of mixtures, and of levels.", Offer(flag="--runs")],
+    factors: Annotated[
+        Factors,
+        "A component and its range.",
+        Offer(flag="--factor", metavar="'NAME=LOW:HIGH [UNIT]'"),
+    ],
+    *,
+    seed: Annotated[int, "Another gives another table."] = 0,
+    save: Annotated[str | None, "Store the mixtures as samples under this name."] = None,
+    output: Annotated[Output | None, "Also write it as CSV.", Offer(field="design.csv")] = None,
+) -> Plan:
+    """Plan calibration mixtures that cover each range evenly.
 
-    `factors` are texts like `sucrose=0:200 mg/mL`, or a mapping of names to (low, high, unit).
-    The unit may be left out.
+    Example: spectrail design --runs 15 --factor sucrose=0:200 --factor histidine=0:15
     """
-    parsed = _factors(factors)
-    return _plan(parsed, uniform_design(runs, len(parsed), seed=seed), seed)
+    with new_file(output, "csv") if output else nullcontext() as draft:
+        parsed = _factors(factors)
+        plan = _plan(parsed, uniform_design(runs, len(parsed), seed=seed), seed)
+        if save is not None:
+            if workspace is None:
+                raise InputError(f"Designs are saved in a workspace. Name one with {call('open')}.")
+            plan = _saved(workspace, save, parsed, plan)
+        if draft:
+            draft.write_text(plan.to_csv(), encoding="utf-8-sig", newline="")
+    return plan
 
 
 def sample_names(name: str, runs: int) -> list[str]:
     return [f"{name}-{run:0{max(len(str(runs)), 2)}d}" for run in range(1, runs + 1)]
 
 
-def save_design(
-    workspace: Session, name: str, runs: int, factors: Factors, *, seed: int = 0
-) -> Plan:
-    """Plan a design, and store its mixtures as the samples NAME-01, NAME-02 and so on.
+def _saved(workspace: Session, name: str, parsed: tuple[Factor, ...], plan: Plan) -> Plan:
+    """Store the mixtures as the samples NAME-01, NAME-02 and so on.
 
     Each is a batch of its own, has the attribute `design`, and gets a nominal reference for each
     factor, which a measured one outranks.
     """
     check_name(name, "design")
-    parsed = _factors(factors)
     if bare := next((factor for factor in parsed if factor.unit is None), None):
         raise InputError(
             f"A saved design needs a unit for each factor. Write one like "
             f"'{bare.name}={bare.low:g}:{bare.high:g} mg/mL'."
         )
-    plan = _plan(parsed, uniform_design(runs, len(parsed), seed=seed), seed)
     with workspace.writing() as writer:
         record = Design(
             id=name,
-            samples=tuple(make_key(Sample.kind, id) for id in sample_names(name, runs)),
+            samples=tuple(make_key(Sample.kind, id) for id in sample_names(name, len(plan.levels))),
             factors=parsed,
             levels=tuple(map(tuple, plan.levels)),
-            seed=seed,
+            seed=plan.seed,
             discrepancy=plan.discrepancy,
             software="",
         )
@@ -175,7 +197,7 @@ def _store(writer: Writer, record: Design, plan: Plan) -> Design:
 def saved_plan(workspace: Session, record: Design) -> Plan:
     saved = {"name": record.id, "iri": workspace.records.iri(record.key)}
     samples = [id_of(key) for key in record.samples]
-    return _plan(record.factors, record.levels, record.seed, samples=samples, **saved).of(workspace)
+    return _plan(record.factors, record.levels, record.seed, samples=samples, **saved)
 
 
 def replay_design(workspace: Session, record: Design) -> Iterator[tuple[str, Any, Any]]:

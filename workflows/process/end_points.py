@@ -1,10 +1,9 @@
 """End points of a batch, each from what was known at the time."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -22,11 +21,20 @@ from spectrail.kg.records.base import Key, id_of
 from spectrail.kg.records.derived import Model, Prediction
 from spectrail.kg.records.facts import Batch, Spectrum
 from spectrail.kg.records.process import Criterion, EndPoint
+from spectrail.messages import call, option
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import BatchName, ModelName, Where
+from spectrail.workflows.declaring.parameters import Offer
 from spectrail.workflows.models.averaging import contributors, window_holds
 from spectrail.workflows.process.batch_checks import Series, same_findings
-from spectrail.workflows.process.timing import Course, batch_course, course_of, time_unit
-from spectrail.workflows.queries.selection import Where
-from spectrail.workflows.results import Displayed, Recorded, standing_of
+from spectrail.workflows.process.timing import (
+    Course,
+    ProcessTime,
+    batch_course,
+    course_of,
+    time_unit,
+)
+from spectrail.workflows.results import Recorded, standing_of
 from spectrail.workflows.session import Session
 
 HOLD = 5
@@ -50,7 +58,7 @@ class EndPointTrace:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class EndPointResult(Recorded, Displayed):
+class EndPointResult(Recorded):
     reached: bool
     batch: str
     rule: str
@@ -74,64 +82,74 @@ class EndPointResult(Recorded, Displayed):
     arrays: EndPointTrace
 
 
+_Hold = Annotated[int, "How many times in a row it must be met."]
+_Block = Annotated[int, "The spectra in a moving block."]
+
+
+@operation("endpoint target", "POST /end-points/target", "analyst", passes=lambda r: r.reached)
 def target_end_point(
     workspace: Session,
-    model: str,
+    model: ModelName,
     *,
-    batch: str,
-    below: float | None = None,
-    above: float | None = None,
-    hold: int = HOLD,
-    time: str | None = None,
+    batch: BatchName,
+    below: Annotated[float | None, "A target to fall to, in the model's unit."] = None,
+    above: Annotated[float | None, "A target to rise to."] = None,
+    hold: _Hold = HOLD,
+    time: ProcessTime = None,
     where: Where = None,
 ) -> EndPointResult:
-    """Find when the whole prediction interval first stayed past a target for `hold` spectra."""
-    targets = [target for target in (below, above) if target is not None]
-    if len(targets) != 1 or not math.isfinite(targets[0]):
-        raise InputError("Give one target, in the model's unit: --below VALUE or --above VALUE.")
-    below, above = (None if target is None else float(target) for target in (below, above))
+    """Find when a prediction's whole interval passed a target. Exits with 1 if it has not."""
+    if (below is None) == (above is None):
+        raise InputError(
+            f"Give one target, in the model's unit: {option('below', 'VALUE')} or "
+            f"{option('above', 'VALUE')}."
+        )
     criterion = Criterion(hold=hold, below=below, above=above)
     return _decide(workspace, "target", criterion, batch, model, time, where)
 
 
+@operation("endpoint blend", "POST /end-points/blend", "analyst", passes=lambda r: r.reached)
 def blend_end_point(
     workspace: Session,
     *,
-    batch: str,
-    limit: float,
-    block: int = BLOCK,
-    preprocess: str = "snv",
-    hold: int = HOLD,
-    time: str | None = None,
+    batch: BatchName,
+    limit: Annotated[float, "The largest deviation that passes."],
+    block: _Block = BLOCK,
+    preprocess: Annotated[str, "Steps, or none."] = "snv",
+    hold: _Hold = HOLD,
+    time: ProcessTime = None,
     where: Where = None,
 ) -> EndPointResult:
-    """Find when the spectra's moving-block deviation first stayed within a limit. No model."""
-    if not 0 < limit < math.inf:
+    """Find when the spectra stopped changing, with no model. Exits with 1 if they have not."""
+    if not limit > 0:
         raise InputError(f"A deviation cannot stay within {limit}. Give a limit above 0.")
-    criterion = Criterion(hold=hold, block=block, limit=float(limit), preprocess=preprocess)
+    criterion = Criterion(hold=hold, block=block, limit=limit, preprocess=preprocess)
     return _decide(workspace, "blend", criterion, batch, None, time, where)
 
 
+@operation(
+    "endpoint uniformity", "POST /end-points/uniformity", "analyst", passes=lambda r: r.reached
+)
 def uniformity_end_point(
     workspace: Session,
-    model: str,
+    model: ModelName,
     *,
-    batch: str,
-    range: tuple[float, float],
-    max_rsd: float = 5.0,
-    block: int = BLOCK,
-    hold: int = HOLD,
-    time: str | None = None,
+    batch: BatchName,
+    range: Annotated[tuple[float, float], "Of a block's mean."],
+    max_rsd: Annotated[float, "The largest RSD, in %.", Offer(label="Greatest RSD")] = 5.0,
+    block: _Block = BLOCK,
+    hold: _Hold = HOLD,
+    time: ProcessTime = None,
     where: Where = None,
 ) -> EndPointResult:
-    """Find when a block of predictions first kept its mean in `range` and its RSD in bounds."""
-    low, high = map(float, range)
-    if not (0 < low < high < math.inf and 0 < max_rsd < math.inf):
+    """Find when the predicted content became uniform. Exits with 1 if it has not."""
+    low, high = range
+    if not (0 < low < high and max_rsd > 0):
         raise InputError(
             f"The range {low:g}:{high:g} with an RSD of {max_rsd:g} % cannot be met. Give numbers "
-            "above 0, the lower first, as in --range 95:105 --max-rsd 5."
+            f"above 0, the lower first, as in {option('range', (95, 105))} {option('max_rsd', 5)}."
         )
-    criterion = Criterion(hold=hold, block=block, range=(low, high), max_rsd=float(max_rsd))
+    criterion = Criterion(hold=hold, block=block, range=range, max_rsd=max_rsd)
     return _decide(workspace, "uniformity", criterion, batch, model, time, where)
 
 
@@ -182,8 +200,8 @@ def _predictions(records: Records, model: Model, course: Course) -> list[Predict
     if not latest:
         batch = course.batches[0]
         raise NotFoundError(
-            f"{model.label} has predicted no spectrum of batch {batch}. Run `spectrail predict "
-            f"{model.id}@{model.revision} --where batch={batch}` first."
+            f"{model.label} has predicted no spectrum of batch {batch}. Run "
+            f"{call('predict', model.label, where='batch=' + batch)} first."
         )
     chosen = {spectrum.key for spectrum in course.spectra}
     now = Standing(records)
@@ -341,7 +359,7 @@ def end_point_result(workspace: Session, record: EndPoint) -> EndPointResult:
         notes=list(_notes(records, record, trace)),
         arrays=trace,
         **standing_of(Standing(workspace.records), record),
-    ).of(workspace)
+    )
 
 
 def replay_end_point(workspace: Session, record: EndPoint) -> Iterator[tuple[str, Any, Any]]:

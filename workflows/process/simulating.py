@@ -6,16 +6,19 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Annotated, Literal
 
 import numpy as np
 
 from spectrail.chemometrics.simulation import blender, dryer, ultrafiltration
 from spectrail.chemometrics.simulation.campaign import Campaign
-from spectrail.errors import InputError, StorageError
-from spectrail.messages import suggest
+from spectrail.errors import StorageError
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import Output
+from spectrail.workflows.declaring.parameters import Offer
 from spectrail.workflows.outputs import new_file
 from spectrail.workflows.process.designs import design, sample_names
-from spectrail.workflows.session import PathLike
+from spectrail.workflows.results import Result
 
 Rows = Iterable[Sequence[object]]
 
@@ -27,7 +30,7 @@ _FIRST_DAY = datetime(2026, 1, 5, 8, tzinfo=UTC)
 
 
 @dataclass(frozen=True, slots=True)
-class Simulation:
+class Simulation(Result):
     process: str
     seed: int
     files: list[str]
@@ -80,7 +83,7 @@ def _blending(batches: int | None, seed: int) -> dict[str, Rows]:
 
 def _ufdf(batches: int | None, seed: int) -> dict[str, Rows]:
     runs = ultrafiltration.simulate(5 if batches is None else batches, seed=seed)
-    planned = np.array(design(UFDF_RUNS, UFDF_FACTORS).values)
+    planned = np.array(design(None, UFDF_RUNS, UFDF_FACTORS).values)
     spectra = ultrafiltration.mixtures(planned, seed=seed).round(5).tolist()
     head = ["id", "sample", "split", "origin", *(f"{x:g} cm-1" for x in runs.axis)]
     mixtures = (
@@ -102,14 +105,15 @@ PROCESSES: dict[str, Callable[[int | None, int], dict[str, Rows]]] = {
 }
 
 
+@operation("simulate", "POST /simulations 200", "analyst")
 def simulate(
-    process: str, directory: PathLike, *, batches: int | None = None, seed: int = 0
+    process: Annotated[Literal["drying", "blending", "ufdf"], "What to simulate."],
+    directory: Annotated[Output, "Where to.", Offer(metavar="DIR", field="simulated")],
+    *,
+    batches: Annotated[int | None, "How many; by default 25, 3 and 5."] = None,
+    seed: Annotated[int, "Another gives other batches."] = 0,
 ) -> Simulation:
-    """Write `drying`, `blending` or `ufdf` as CSV files, never over others. No workspace."""
-    if process not in PROCESSES:
-        raise InputError(
-            f"There is no simulated process {process!r}. {suggest(process, PROCESSES)}"
-        )
+    """Write a simulated process as CSV files to import, never over others."""
     tables = PROCESSES[process](batches, seed)
     paths = [Path(directory, f"simulated-{name}.csv") for name in tables]
     try:

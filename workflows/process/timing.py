@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +14,22 @@ from spectrail.kg.lineage import Lineage
 from spectrail.kg.records.base import Key
 from spectrail.kg.records.facts import Batch, Spectrum
 from spectrail.kg.records.process import Timed
-from spectrail.messages import some
-from spectrail.workflows.queries.selection import Where, conditions, select
+from spectrail.messages import call, option, some
+from spectrail.workflows.declaring.options import Where
+from spectrail.workflows.declaring.parameters import Offer
+from spectrail.workflows.queries.selection import conditions, select
 from spectrail.workflows.session import Session
 
 HOURS, CLOCK = "hours", "clock"
 
 _SCALES = {"hour": HOURS, HOURS: HOURS, "process_hours": HOURS, CLOCK: CLOCK, "time": CLOCK}
+
+
+ProcessTime = Annotated[
+    str | None,
+    "The process time: hours, clock or a column. Else hours, else the clock.",
+    Offer(metavar="hours|clock|COLUMN", hints=("hours", "clock")),
+]
 
 
 @dataclass(frozen=True)
@@ -53,7 +62,7 @@ class Course:
         if other := next((s for s in self.spectra if s.axis != first.axis), None):
             raise InputError(
                 f"The spectra {first.id} and {other.id} have different axes. Choose one "
-                "instrument's spectra, as with --where instrument=NAME."
+                f"instrument's spectra, as with {option('where', 'instrument=NAME')}."
             )
         return np.array([records.array(s.values) for s in self.spectra]), records.array(first.axis)
 
@@ -101,7 +110,8 @@ def _scale(spectra: Sequence[Spectrum], time: str | None) -> str:
         return CLOCK
     raise InputError(
         "The spectra have neither process hours nor clock times. Name the column that holds the "
-        f"process time, as with --time day. Their columns: {some(spectra[0].attributes) or 'none'}."
+        f"process time, as with {option('time', 'day')}. Their columns: "
+        f"{some(spectra[0].attributes) or 'none'}."
     )
 
 
@@ -113,7 +123,7 @@ def _ordered(
         if (batch := lineage.batch(spectrum.sample)) is None:
             raise InputError(
                 f"Spectrum {spectrum.id} comes from no batch. Give its sample a parent with "
-                "`spectrail import lineage`, or leave it out with --where."
+                f"{call('import_lineage')}, or leave it out with {option('where')}."
             )
         rows.append((batch, _moment(lineage, spectrum, scale), spectrum))
     # Spectra of one time stay in the order in which they were stored.
@@ -140,7 +150,8 @@ def _moment(lineage: Lineage, spectrum: Spectrum, scale: str) -> float:
     if found is None:
         raise InputError(
             f"Spectrum {spectrum.id} has no {'clock time' if scale == CLOCK else scale}. Name "
-            "another process time with --time, or leave the spectrum out with --where."
+            f"another process time with {option('time')}, or leave the spectrum out with "
+            f"{option('where')}."
         )
     try:
         moment = float(found)
@@ -149,7 +160,8 @@ def _moment(lineage: Lineage, spectrum: Spectrum, scale: str) -> float:
     if not math.isfinite(moment):
         raise InputError(
             f"The {scale} of spectrum {spectrum.id} is {found!r}, and a process time must be a "
-            "number such as 2.5. Correct it, or import the column with --column hours=HEADER."
+            "number such as 2.5. Correct it, or import the column with "
+            f"{option('columns', {'hours': 'HEADER'})}."
         )
     return moment
 

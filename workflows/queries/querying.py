@@ -4,7 +4,7 @@ import contextlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal, overload
 
 import msgspec
 from pyoxigraph import Store
@@ -20,9 +20,14 @@ from spectrail.kg.vocabulary.shipped import named_queries
 from spectrail.kg.vocabulary.terms import shorten
 from spectrail.messages import suggest
 from spectrail.readers import read_text
+from spectrail.workflows.declaring.operation import operation
+from spectrail.workflows.declaring.options import Query, TimeLimit
+from spectrail.workflows.results import Result
 from spectrail.workflows.session import PathLike, Session
 
-QUERY_SECONDS = 30.0
+if TYPE_CHECKING:
+    import pandas
+
 RESULTS_JSON = "application/sparql-results+json"
 RESULT_TYPES = tuple(answering.RESULT_TYPES)
 GRAPH_TYPES = tuple(answering.GRAPH_TYPES)
@@ -31,7 +36,7 @@ _NUMBERS: dict[str, type] = {"xsd:double": float, "xsd:decimal": float, "xsd:int
 
 
 @dataclass(frozen=True, slots=True)
-class NamedQuery:
+class NamedQuery(Result):
     name: str
     purpose: str
     parameter: str | None
@@ -44,8 +49,20 @@ class Answer:
     body: bytes
 
 
+class QueryAnswer(dict[str, Any]):
+    """SPARQL results JSON."""
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """Return a SELECT's rows, with numbers as numbers and known IRIs prefixed."""
+        import pandas
+
+        if "results" not in self:
+            raise InputError("This answer has no rows. Write a SELECT.")
+        return pandas.DataFrame(plain_rows(self), columns=self["head"]["vars"])
+
+
 @dataclass(frozen=True, slots=True)
-class Consistency:
+class Consistency(Result):
     consistent: bool
     nodes: int
     contradictions: list[Contradiction]
@@ -62,6 +79,12 @@ def queries() -> dict[str, NamedQuery]:
         )
         for name, text in named_queries().items()
     }
+
+
+@operation("queries", "GET /queries", "viewer")
+def list_queries() -> list[NamedQuery]:
+    """List the named queries."""
+    return list(queries().values())
 
 
 def query_text(query: PathLike) -> str:
@@ -82,10 +105,11 @@ def answer_query(
     *,
     results_type: str = RESULTS_JSON,
     graph_type: str = "text/turtle",
-    time_limit: float = QUERY_SECONDS,
+    time_limit: float | None = None,
 ) -> Answer:
     """Run a query, or a named one about a record, and return the answer in a standard format."""
     query = _resolved(workspace, text, about)
+    time_limit = workspace.allowed(time_limit, workspace.query_seconds)
     output = workspace.index.answer(workspace.records, query, results_type, graph_type, time_limit)
     media_type, _, body = output.partition(b"\n")
     return Answer(media_type.decode(), body)
@@ -98,21 +122,45 @@ def csv_of(answer: Answer) -> bytes:
     return answer.body
 
 
+@overload
 def query(
     workspace: Session,
     query: PathLike,
     about: str | None = None,
     *,
-    time_limit: float = QUERY_SECONDS,
-) -> Any:
-    """Run SPARQL given as text, a name or a `Path`, and return SPARQL results JSON.
+    time_limit: float | None = None,
+) -> QueryAnswer: ...
+@overload
+def query(
+    workspace: Session,
+    query: PathLike,
+    about: str | None = None,
+    *,
+    csv: Literal[True],
+    time_limit: float | None = None,
+) -> str: ...
+@operation("query", role="viewer", past=True, slow=True)
+def query(
+    workspace: Session,
+    query: Annotated[Query, "SPARQL, a file with it, or a query's name."],
+    about: Annotated[str | None, "The record that a named query is about."] = None,
+    *,
+    time_limit: Annotated[TimeLimit, "30 by default."] = None,
+    csv: Annotated[bool, "Give the rows as W3C CSV, for programs."] = False,
+) -> QueryAnswer | str:
+    """Run SPARQL over the graph. It gives SPARQL results JSON or, for CONSTRUCT, JSON-LD.
 
-    A named query takes the id of the record that it is `about`. CONSTRUCT gives JSON-LD.
+    Example: spectrail query batch-predictions B07
     """
-    found = answer_query(
-        workspace, query_text(query), about, graph_type="application/ld+json", time_limit=time_limit
-    )
-    return msgspec.json.decode(found.body)
+    types = {
+        "results_type": "text/csv" if csv else RESULTS_JSON,
+        "graph_type": "application/ld+json",
+    }
+    found = answer_query(workspace, query_text(query), about, time_limit=time_limit, **types)
+    if csv:
+        return csv_of(found).decode()
+    document = msgspec.json.decode(found.body)
+    return QueryAnswer(document) if isinstance(document, dict) else document
 
 
 def _resolved(workspace: Session, text: str, about: str | None) -> str:
@@ -139,15 +187,23 @@ def _from_each(query: str, starts: list[str]) -> str:
     return f"{head}WHERE {{ VALUES ?start {{ {' '.join(starts)} }} {body}"
 
 
-def check_ontology(workspace: Session) -> Consistency:
-    """Run HermiT over the ontology and the workspace's graph."""
+@operation(
+    "ontology check",
+    "POST /ontology/check 200",
+    "analyst",
+    slow=True,
+    passes=lambda r: r.consistent,
+)
+def check_ontology(workspace: Session | None) -> Consistency:
+    """Run the HermiT reasoner over the ontology and the workspace. It needs Java."""
+    if workspace is None:
+        return _consistency(Store())
     with workspace.index.snapshot(workspace.records) as store:
-        return consistency(Store.read_only(str(store)))
+        return _consistency(Store.read_only(str(store)))
 
 
-def consistency(store: Store | None = None) -> Consistency:
-    """Run HermiT over the ontology, and over a graph if one is given."""
-    found, nodes = contradictions(Store() if store is None else store)
+def _consistency(store: Store) -> Consistency:
+    found, nodes = contradictions(store)
     return Consistency(not found, nodes, found)
 
 

@@ -3,7 +3,7 @@
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -23,10 +23,9 @@ from spectrail.kg.records.base import (
 )
 from spectrail.kg.records.derived import Model, Prediction
 from spectrail.kg.records.facts import Batch, Edge, Material, Quantity, Sample, Spectrum
-from spectrail.messages import some, suggest
+from spectrail.messages import call, some, suggest
+from spectrail.workflows.declaring.options import Where
 from spectrail.workflows.session import Session
-
-Where = Mapping[str, object] | Sequence[str] | str | None
 
 _CONDITION = re.compile(r"([^=!<>]+)(!=|<=|>=|=|<|>)(.*)", re.DOTALL)
 _ORDERS: dict[str, Callable[[Any, Any], bool]] = {
@@ -96,7 +95,7 @@ def select_spectra(workspace: Session, where: Where, *, strict: bool = True) -> 
             _refuse_unknown_values(workspace, candidates, where)
         return chosen
     if not (everything := workspace.records.all(Spectrum)):
-        raise NotFoundError("There are no spectra yet. Add some with `spectrail import spectra`.")
+        raise NotFoundError(f"There are no spectra yet. Add some with {call('import_spectra')}.")
     wanted, facts = conditions(where), _Facts(workspace)
     hints = [
         f"{key} is one of {some(sorted({str(v) for s in everything for v in facts.of(s, key)}), 8)}"

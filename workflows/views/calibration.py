@@ -1,5 +1,6 @@
 """Where a model's own spectra lie, and where one prediction lies among them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +10,10 @@ from spectrail.chemometrics import Estimates
 from spectrail.chemometrics.locking.focused import FocusedModel
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.lineage import Standing
+from spectrail.kg.records.base import id_of
 from spectrail.kg.records.derived import Model
 from spectrail.kg.records.facts import Spectrum
-from spectrail.workflows.models.storing import load_model
+from spectrail.workflows.models.storing import Evidence, load_model
 from spectrail.workflows.session import Session
 from spectrail.workflows.views.spectra import Block, block_of, evenly
 
@@ -64,4 +66,33 @@ def calibration_cloud(workspace: Session, model: Model, stage: int | None = None
         Envelope.of(block.axis, values),
         Envelope.of(locked.output_axis, found.preprocessed),
         transferred=first is not model,
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Pairs:
+    """Predictions beside their references."""
+
+    unit: str
+    reference: Sequence[float]
+    predicted: Sequence[float]
+    groups: Sequence[str]
+    ids: Sequence[str]
+    iris: Sequence[str] | None
+    against: str = "reference"
+
+
+def held_out(records: Records, model: Model) -> Pairs:
+    evidence = records.json(model.evidence, Evidence)
+    held = {at: value for at, value in enumerate(evidence.cv_predicted) if value is not None}
+    ids = [evidence.rows[at] for at in held]
+    exact = {id_of(key): records.iri(key) for key in Standing(records).fitted_spectra(model)}
+    return Pairs(
+        model.unit,
+        [evidence.reference[at] for at in held],
+        list(held.values()),
+        [evidence.groups[at] for at in held],
+        ids,
+        [exact.get(id, "") for id in ids],
+        "the first instrument" if model.parent else "reference",
     )

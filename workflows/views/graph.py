@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from itertools import islice
 
 from spectrail.kg.ledger.reader import Records
-from spectrail.kg.lineage import Standing
+from spectrail.kg.lineage import Lineage, Standing
+from spectrail.kg.lineage.standing import Cause
 from spectrail.kg.records.base import Key, Record, kind_of, make_key
-from spectrail.kg.records.derived import CalibrationSet, GateReport, Model
+from spectrail.kg.records.derived import CalibrationSet, GateReport, Model, Prediction
 from spectrail.kg.records.facts import (
     Batch,
     Edge,
@@ -19,7 +20,9 @@ from spectrail.kg.records.facts import (
     is_material,
 )
 from spectrail.kg.walking import reach
+from spectrail.workflows.session import Session
 from spectrail.workflows.views.paging import linked_kinds
+from spectrail.workflows.views.spectra import MOST_SPECTRA
 
 MOST_SIBLINGS = 4
 MOST_MATERIALS = 16
@@ -167,3 +170,22 @@ class _Drawing:
             return []
         sets = (record.key for record in self._now.records.every(CalibrationSet))
         return [_node(self._now, key) for key, _ in self._now.touched_among(sets, {folded.key})]
+
+
+def causes_of(workspace: Session, record: Record) -> list[Cause]:
+    return Standing(workspace.records).affected_by(record)
+
+
+def ancestors_by_kind(records: Records, material: Key) -> dict[str, list[Key]]:
+    lineage, found = Lineage(records), defaultdict(list)
+    for key in lineage.ancestors(material):
+        found[lineage.kind(key)].append(key)
+    return found
+
+
+def latest_from(
+    records: Records, source: Key, most: int
+) -> tuple[list[Spectrum], list[Prediction]]:
+    """Return a material's or instrument's latest spectra, and predictions on the last few."""
+    spectra = (lineage := Lineage(records)).spectra_in([source], MOST_SPECTRA)
+    return spectra, [p for s in spectra[-most:] for p in lineage.predictions_of(s.key)[-3:]]

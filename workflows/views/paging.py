@@ -52,3 +52,8 @@ def linked_kinds(records: Records, key: Key) -> list[str]:
 
 def kinds_present(records: Records) -> list[str]:
     return [kind for kind in public_kinds() if records.ledger.page(kind, records.upto, limit=1)]
+
+
+def ids_of(records: Records, kind: str) -> list[str]:
+    """Return the ids of a kind's records in force, newest first."""
+    return [record.id for record in records.all(record_type_of(kind))[::-1]]

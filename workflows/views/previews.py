@@ -22,7 +22,7 @@ from spectrail.readers.instruments import read_instrument
 from spectrail.readers.tables.column_table import find_header_row
 from spectrail.readers.tables.headers import REFERENCE_ROLES, SPECTRUM_ROLES
 from spectrail.workflows.data.storing_spectra import sources
-from spectrail.workflows.session import Session
+from spectrail.workflows.session import Session, read_options
 from spectrail.workflows.views.spectra import MOST_SPECTRA, Block, evenly
 
 PREVIEW_ROWS = 5
@@ -33,7 +33,6 @@ _READERS: dict[str, Any] = {
     "references": read_references,
     "lineage": read_lineage,
 }
-_NOT_FOR_READERS = ("batch", "instrument", "tolerance")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,8 +49,7 @@ def preview(
     workspace: Session, content: str, paths: Sequence[Path], options: dict[str, Any]
 ) -> Preview:
     """Read files of spectra, references or lineage, and store nothing."""
-    given = {name: value for name, value in options.items() if name not in _NOT_FOR_READERS}
-    settings, files = workspace.read_options(given), sources(paths)
+    settings, files = read_options(workspace, options), sources(paths)
     columns = _named_columns(files[0], content, replace(settings, columns={}, references={}))
     try:
         readings = [_READERS[content](file, settings) for file in files]

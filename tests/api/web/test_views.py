@@ -4,8 +4,7 @@ import json
 from datetime import UTC
 
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from spectrail.api.figures import Figure
 from spectrail.api.figures.graph import lay_out

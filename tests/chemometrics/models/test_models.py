@@ -2,8 +2,7 @@ import importlib.util
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from sklearn import ensemble, linear_model, neighbors, svm, tree
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA

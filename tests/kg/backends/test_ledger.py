@@ -7,8 +7,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from spectrail import Workspace
 from spectrail.errors import IntegrityError, LimitError, StorageError

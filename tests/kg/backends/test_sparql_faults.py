@@ -5,8 +5,7 @@ import pytest
 
 from spectrail import Workspace
 from spectrail.errors import InputError, LimitError, StorageError, TimeLimitError
-from spectrail.kg.index import answering
-from spectrail.kg.index import on_server as server_index
+from spectrail.kg.index import answering, on_server as server_index
 from spectrail.kg.index.sparql_client import SparqlClient
 from spectrail.kg.records.facts import Batch
 from spectrail.workflows.admin.migrating import migrate

@@ -4,8 +4,7 @@ import shutil
 
 import pytest
 import rdflib
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from spectrail.errors import InputError
 from spectrail.kg.rdf.turtle import Graph

@@ -2,8 +2,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from spectrail.errors import InputError, LimitError
 from spectrail.readers.instruments import read_instrument

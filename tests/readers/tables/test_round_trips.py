@@ -2,8 +2,7 @@ import csv
 import io
 
 import numpy as np
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from spectrail.readers import read_references, read_spectra
 

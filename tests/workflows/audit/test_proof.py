@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rdflib
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from hypothesis.extra.numpy import arrays
 from pyoxigraph import NamedNode, Quad, Store
 

@@ -2,8 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rdflib
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
 from spectrail import Workspace
 from spectrail.errors import ConflictError, InputError

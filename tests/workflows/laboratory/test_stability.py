@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from fastapi.testclient import TestClient
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from scipy import optimize, stats
 from statsmodels.stats.anova import anova_lm
 

@@ -1,0 +1,60 @@
+"""The commands that serve the workbench."""
+
+from typing import Annotated
+
+import click
+
+from spectrail.api.cli.settings import remember, setting
+from spectrail.api.cli.terminal import complain
+from spectrail.api.workspace import Workspace
+from spectrail.workflows.declaring.operation import OPERATIONS, operation
+from spectrail.workflows.declaring.options import Folder, TimeLimit
+from spectrail.workflows.declaring.parameters import Offer
+from spectrail.workflows.declaring.refusals import refuse_unused
+from spectrail.workflows.demo import (
+    glycans,  # noqa: F401 - it declares a command
+    story,
+)
+from spectrail.workflows.session import QUERY_SECONDS, Session
+
+Host = Annotated[str, "The address to listen on."]
+Port = Annotated[int, "0 takes a free one.", Offer(least=0, most=65535)]
+
+
+@operation("serve")
+def serve(
+    workspace: Session,
+    *,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    time_limit: Annotated[TimeLimit, "For a SPARQL query."] = QUERY_SECONDS,
+    sign_in: Annotated[str | None, "Print a link that signs this user in, once."] = None,
+) -> None:
+    """Serve the workbench and the HTTP interface."""
+    from spectrail.api.server import create_app, run
+
+    # A server draws no progress bars.
+    app = create_app(Workspace.open(workspace.directory), query_seconds=time_limit)
+    run(app, host, port, lambda url: complain(f"Serving at {url}"), sign_in)
+
+
+@operation("demo")
+def demo(
+    directory: Folder | None = None,
+    *,
+    serve: Annotated[bool, "Then open the workbench on it, signed in."] = False,
+    port: Port | None = None,
+) -> story.Demo:
+    """Run a model's whole life on simulated data, in a new workspace."""
+    if not serve:
+        refuse_unused({"port": port}, "without --serve. Add that, or leave it out.")
+    told = story.demo(directory or setting("workspace"), setting("progress"))
+    workspace = Workspace.open(told.directory)
+    remember("base", workspace.base)
+    if serve:
+        # Once the story is printed.
+        arguments = {"port": port, "sign_in": story.ANALYST}
+        click.get_current_context().call_on_close(
+            lambda: OPERATIONS["serve"].run(workspace, arguments)
+        )
+    return told

@@ -1,1 +1,0 @@
-"""The commands, by subject. Each calls one workflow and prints its result."""

@@ -1,0 +1,80 @@
+"""Predicting one spectrum, files or stored spectra."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Response
+from pydantic import BaseModel, FailFast, Field, model_validator
+
+from spectrail.api.http.arguments import refuse_long
+from spectrail.api.http.guard import Analyst
+from spectrail.api.http.responses import json_response
+from spectrail.api.http.routes import Route
+from spectrail.readers import Technique
+from spectrail.workflows.declaring.operation import OPERATIONS
+from spectrail.workflows.declaring.options import SpectraOptions
+from spectrail.workflows.prediction.cards import Card, CardSummary, Delayed
+
+router = APIRouter(tags=["prediction"])
+
+
+class PredictionRequest(BaseModel, extra="forbid"):
+    axis: Annotated[list[float], FailFast()]
+    axis_unit: str | None = None
+    values: Annotated[list[float | None], FailFast(), Field(description="null is a missing point.")]
+    technique: Technique | None = None
+    id: str | None = None
+    sample: str | None = None
+    batch: str | None = None
+    instrument: str | None = None
+    time: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bounded(cls, given: Any) -> Any:
+        refuse_long("The body", given)
+        return given
+
+
+class DelayedCards(BaseModel):
+    cards: list[Card]
+    waiting: Annotated[list[str], Field(description="Stored spectra that have no value yet.")]
+    message: str | None
+
+
+IdempotencyKey = Annotated[str | None, Header(description="A retry with it stores nothing new.")]
+
+
+@router.post("/models/{name:path}/predictions", response_model=Card | DelayedCards, status_code=201)
+def predict(
+    workspace: Analyst, name: str, body: PredictionRequest, idempotency_key: IdempotencyKey = None
+) -> Response:
+    """Predict one spectrum. The record is on disk before the answer.
+
+    A model with a centred window answers with the cards that have become computable, and with
+    status 202 if there is none yet.
+    """
+    fields = dict(body)
+    card = workspace.predict(name, fields.pop("values"), idempotency_key=idempotency_key, **fields)
+    if isinstance(card, Delayed):
+        answer = {"cards": card, "waiting": card.waiting, "message": card.message}
+        return json_response(answer, 201 if card else 202)
+    return json_response(card, 201, Location=f"/predictions/{card.id}")
+
+
+def _cards(cards: list[CardSummary], status: int) -> Response:
+    waiting = {"Spectrail-Waiting": str(len(cards.waiting))} if isinstance(cards, Delayed) else {}
+    return json_response(cards, status if cards else 202, **waiting)
+
+
+for way, unused in (
+    ("files", ("set", "where")),
+    ("stored", ("source", *SpectraOptions.__annotations__)),
+):
+    Route(
+        OPERATIONS["predict"],
+        f"POST /models/{{name}}/predictions/{way}",
+        name=f"predict_{way}",
+        fixed=dict.fromkeys(unused),
+        answer=_cards,
+        returns=list[CardSummary],
+    ).add_to(router)

@@ -1,0 +1,190 @@
+"""Routes, derived from the operations' declarations."""
+
+import functools
+import operator
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from types import GenericAlias, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import FileResponse, JSONResponse
+from starlette.background import BackgroundTask
+from starlette.concurrency import run_in_threadpool
+
+from spectrail.api.calling import Typed, outcome
+from spectrail.api.http.arguments import from_fields, from_json, is_upload, remote
+from spectrail.api.http.guard import Needs, caller_of
+from spectrail.api.http.responses import json_response
+from spectrail.messages import spelt
+from spectrail.workflows.declaring.operation import OPERATIONS, Operation
+from spectrail.workflows.declaring.parameters import Parameter
+from spectrail.workflows.outputs import ENDINGS
+from spectrail.workflows.results import Results
+from spectrail.workflows.session import Session
+
+# Given a result and the route's status, it makes the response.
+Answer = Callable[[Any, int], Response]
+_DOWNLOAD = "application/octet-stream"
+_BINARY = {"schema": {"type": "string", "format": "binary"}}
+_AS_OF = Parameter("as_of", Annotated[str, "Answer as the workspace stood at this time."])
+
+
+class HttpSpelling(Typed):
+    def option(self, name: str, value: object) -> str:
+        uploads = any(is_upload(p) for each in self._operations for p in each.parameters.values())
+        field = self.parameter(name).field if uploads else name
+        return " ".join(f"`{field}={text}`" for text in self.texts(value)) or f"`{field}`"
+
+    def call(self, name: str, arguments: Sequence[str], options: Mapping[str, object]) -> str:
+        named = OPERATIONS.get(name)
+        if not (named and named.route):
+            return f"`spectrail {named and named.command or name}`"
+        method, path, *_ = named.route.split()
+        path = re.sub(r"\{\w+\}", lambda place: arguments[0] if arguments else place[0], path)
+        fields = (HttpSpelling(named).option(*pair) for pair in options.items())
+        return " with ".join([f"`{method} {path}`", *fields])
+
+
+def run_served(operation: Operation, workspace: Session, arguments: dict[str, Any]) -> Any:
+    """Return an operation's result or, if it writes a file, the response that sends that file."""
+    outputs = (p for p in operation.parameters.values() if p.offer.file == "output")
+    output = next((p for p in outputs if arguments.pop(p.name, None) or p.required), None)
+    if output is None:
+        return outcome(operation, lambda: workspace, arguments)
+    folder = tempfile.TemporaryDirectory()
+    path = Path(folder.name, output.offer.field or "")
+    result = operation.run(workspace, arguments | {output.name: path})
+    if path.is_dir():
+        path = Path(shutil.make_archive(str(path), "zip", path))
+    name = path.name if path.suffix else path.name + ENDINGS[result.format][0]
+    return FileResponse(
+        path, filename=name, media_type=_DOWNLOAD, background=BackgroundTask(folder.cleanup)
+    )
+
+
+class Route:
+    """One way to an operation. The path's placeholder is the operation's first parameter."""
+
+    def __init__(
+        self,
+        operation: Operation,
+        route: str,
+        *,
+        name: str | None = None,
+        fixed: Mapping[str, object] = {},
+        answer: Answer = json_response,
+        returns: Any = None,
+    ) -> None:
+        self.operation, self._fixed, self._answer = operation, fixed, answer
+        self.name = name or operation.name
+        self._returns = returns or operation.signature.return_annotation
+        self.method, self.path, *status = route.split()
+        self._status = int(status[0]) if status else 201 if self.method == "POST" else 200
+        self.parameters = remote(operation, fixed)
+        self._placeholder = next(iter(re.findall(r"\{(\w+)\}", self.path)), None)
+        self._in_path = self.parameters.pop(0) if self._placeholder else None
+        self._in_query = self.method in ("GET", "DELETE")
+        self._uploads = any(map(is_upload, self.parameters))
+
+    def add_to(self, router: APIRouter) -> None:
+        assert self.operation.role, "a route needs a role"
+        outputs = [p for p in self.operation.parameters.values() if p.offer.file == "output"]
+        only_file = any(output.required for output in outputs)
+        router.add_api_route(
+            self.path.replace("}", ":path}"),
+            self._serve,
+            methods=[self.method],
+            name=self.name,
+            description=self.operation.description,
+            tags=[self.operation.function.__module__.split(".")[2]],
+            status_code=self._status,
+            dependencies=[Depends(Needs(self.operation.role))],
+            response_model=None if only_file else _plain(self._returns),
+            response_class=Response if only_file else JSONResponse,
+            responses={self._status: {"content": {_DOWNLOAD: _BINARY}}} if outputs else None,
+            openapi_extra=self._described(),
+        )
+
+    async def _serve(self, request: Request) -> Response:
+        with spelt(HttpSpelling(self.operation)):
+            if self._uploads:
+                async with request.form() as form:
+                    return await run_in_threadpool(self._respond, request, form.multi_items())
+            return await run_in_threadpool(self._respond, request, await request.body())
+
+    def _respond(self, request: Request, body: Any) -> Response:
+        workspace, query = caller_of(request), request.query_params.multi_items()
+        if self.operation.past and self._in_query:
+            time = request.query_params.get("as_of")
+            workspace = workspace.as_of(time) if time else workspace
+            query = [pair for pair in query if pair[0] != "as_of"]
+        with ExitStack() as files:
+            given = from_fields(self.parameters * self._in_query, query, files)
+            if not self._in_query:
+                given = (from_fields if self._uploads else from_json)(self.parameters, body, files)
+            if self._in_path and self._placeholder:
+                given[self._in_path.name] = request.path_params[self._placeholder]
+            if "idempotency_key" in self.operation.parameters:
+                given.setdefault("idempotency_key", request.headers.get("idempotency-key"))
+            result = run_served(self.operation, workspace, given | dict(self._fixed))
+        return result if isinstance(result, Response) else self._answer(result, self._status)
+
+    def _described(self) -> dict[str, Any]:
+        """Return the route's parameters and body, as OpenAPI writes them."""
+        places = [(self._placeholder, "path", self._in_path)] if self._in_path else []
+        places += [(p.field, "query", p) for p in self.parameters * self._in_query]
+        places += [("as_of", "query", _AS_OF)] * (self.operation.past and self._in_query)
+        described: dict[str, Any] = {
+            "parameters": [
+                {
+                    "name": name,
+                    "in": place,
+                    "required": p.required,
+                    "schema": _schema(p, typed=True),
+                }
+                for name, place, p in places
+            ]
+        }
+        if self.parameters and not self._in_query:
+            named = {p.field if self._uploads else p.name: p for p in self.parameters}
+            schema = {
+                "title": f"{self.name.title().replace('_', '')}Request",
+                "type": "object",
+                "properties": {name: _schema(p, typed=self._uploads) for name, p in named.items()},
+                "required": [name for name, p in named.items() if p.required],
+                "additionalProperties": False,
+            }
+            media_type = "multipart/form-data" if self._uploads else "application/json"
+            described["requestBody"] = {
+                "required": True,
+                "content": {media_type: {"schema": schema}},
+            }
+        return described
+
+
+def _schema(parameter: Parameter, *, typed: bool) -> dict[str, Any]:
+    """Return a parameter's JSON Schema, for a value in JSON or one that is `typed` as text."""
+    plain = parameter.shape == "text" and not parameter.choices and (typed or parameter.offer.file)
+    schema: dict[str, Any] = _BINARY["schema"] if is_upload(parameter) else {"type": "string"}
+    if typed and parameter.repeats:
+        schema = {"type": "array", "items": schema}
+    elif not (plain or (typed and parameter.shape == "span")):
+        schema = parameter.adapter.json_schema()
+    stated = {"default": parameter.default} if parameter.default else {}
+    return {**schema, **stated, "description": parameter.help}
+
+
+def _plain(annotation: Any) -> Any:
+    """Return a result's type as pydantic can describe it."""
+    if get_origin(annotation) in (UnionType, Union):
+        return functools.reduce(operator.or_, map(_plain, get_args(annotation)))
+    return (
+        GenericAlias(list, get_args(annotation))
+        if get_origin(annotation) is Results
+        else annotation
+    )

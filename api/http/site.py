@@ -1,0 +1,41 @@
+"""Every route: each operation's own, its further ones, and those that are written by hand."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Response
+
+from spectrail.api.http import access, predictions, records, sparql
+from spectrail.api.http.guard import Approver
+from spectrail.api.http.responses import json_response
+from spectrail.api.http.routes import Route
+from spectrail.workflows.declaring.operation import OPERATIONS
+from spectrail.workflows.declaring.options import SpectraOptions
+from spectrail.workflows.monitoring.consequences import Change
+
+router = APIRouter()
+
+for declared in OPERATIONS.values():
+    if declared.route:
+        Route(declared, declared.route).add_to(router)
+
+_STORED = dict.fromkeys(["source", "sample", *SpectraOptions.__annotations__])
+for name, of, route, fixed in (
+    ("explain_prediction", "explain", "GET /predictions/{id}/explanation", {}),
+    ("integrate_files", "integrate", "POST /chromatograms", dict.fromkeys(["ids", "where"])),
+    ("integrate_stored", "integrate", "POST /integrations", _STORED),
+    ("refit", "impact", "POST /impact/refit 200", {"refit": True}),
+):
+    Route(OPERATIONS[of], route, name=name, fixed=fixed).add_to(router)
+
+
+@router.post(
+    "/shapes/{name:path}/withdrawal", response_model=Change, status_code=201, tags=["data"]
+)
+def withdraw_shapes(
+    workspace: Approver, name: str, reason: Annotated[str, Body(embed=True)]
+) -> Response:
+    return json_response(workspace.withdraw(f"shapes:{name}", reason=reason), 201)
+
+
+for subject in (access, predictions, records, sparql):
+    router.include_router(subject.router)

@@ -1,0 +1,34 @@
+"""One presenter for each result: the panels that the terminal, pages, reports and notebooks show.
+
+A result that has none is shown as its fields. Pass plain values: text is escaped, numbers and times
+are formatted, and a record's IRI becomes a link or a short name.
+"""
+
+from spectrail.api.presenters import (
+    analysis,
+    audit,
+    cards,
+    data,
+    demo,
+    laboratory,
+    lifecycle,
+    models,
+    process,
+    stability,
+)
+from spectrail.api.presenters.presenting import present, presented
+
+__all__ = [
+    "analysis",
+    "audit",
+    "cards",
+    "data",
+    "demo",
+    "laboratory",
+    "lifecycle",
+    "models",
+    "present",
+    "presented",
+    "process",
+    "stability",
+]

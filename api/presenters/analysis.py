@@ -1,0 +1,165 @@
+"""Explorations, comparisons, explanations and assessments."""
+
+from collections.abc import Iterator, Mapping
+
+from spectrail.api.figures.figure import BLUE, GREY, Figure, axis_title
+from spectrail.api.presenters.panels import (
+    Badge,
+    Facts,
+    Headline,
+    Link,
+    Measure,
+    Notes,
+    Panel,
+    Panels,
+    Table,
+)
+from spectrail.api.presenters.presenting import present
+from spectrail.api.presenters.values import span, words
+from spectrail.chemometrics.diagnostics.bands import Band
+from spectrail.workflows.analysis.assessing import AssessmentResult
+from spectrail.workflows.analysis.comparing import ComparisonResult
+from spectrail.workflows.analysis.explaining import ModelExplanation, PredictionExplanation
+from spectrail.workflows.analysis.exploring import SetExploration
+from spectrail.workflows.views.records import make_key
+
+_VERDICTS = {"better": "good", "worse": "bad"}
+_LOADINGS_SHOWN = 3
+
+
+@present.register
+def _comparison(result: ComparisonResult) -> Iterator[Panel]:
+    unit, ranked = result.unit_symbol, result.contenders
+    yield Headline(
+        {
+            "Lowest RMSECV": Measure(ranked[0].rmsecv, unit),
+            "By": ranked[0].method,
+            "Record": result.iri,
+            "Set": result.set,
+            "For a new": words(result.group_by),
+            "Folds": len(result.folds),
+        }
+    )
+    rows = [
+        (rank, c.method, c.preprocess, c.rmsecv, c.r2cv, c.bias, c.difference, *c.interval)
+        + (Badge(c.verdict, _VERDICTS.get(c.verdict, "plain")),)
+        for rank, c in enumerate(ranked, 1)
+    ]
+    columns = ["Rank", "Method", "Preprocessing", f"RMSECV ({unit})", "R²", "Bias", "Difference"]
+    yield Table("Ranking", [*columns, "95 % from", "to", "Verdict"], rows)
+    figure = Figure(
+        "Difference from the baseline",
+        "Rank",
+        f"Difference in RMSECV ({unit})",
+        note="Bars are 95 % intervals, paired by group. One that crosses zero shows no clear lead.",
+        xaxis={"type": "category"},
+    )
+    yield figure.limit(0, "baseline", colour=GREY).points(
+        [str(rank) for rank in range(1, len(ranked) + 1)],
+        [c.difference for c in ranked],
+        labels=[f"{c.preprocess}; {c.method}" for c in ranked],
+        size=9,
+        error_y={"array": [c.interval[1] - c.difference for c in ranked]},
+    )
+    left_out = f"{len(result.excluded)} rows were left out: {result.exclusion_reason}"
+    yield Notes("Notes", [*result.notes, *[left_out] * bool(result.excluded)])
+
+
+@present.register
+def _assessment(result: AssessmentResult) -> Iterator[Panel]:
+    unit, resampled, test = result.unit_symbol, result.bootstrap, result.permutation
+    figures = {"Record": result.iri, "Model": result.model, "RMSECV": Measure(result.rmsecv, unit)}
+    yield Headline(figures | {"For a new": words(result.group_by)})
+    if resampled:
+        facts = {
+            "RMSE on left-out groups": Measure(resampled.rmse, unit),
+            "95 % of resamples from": Measure(resampled.interval[0], unit),
+            "to": Measure(resampled.interval[1], unit),
+            "Mean squared error": resampled.mse,
+            "Squared bias, with the references' noise": resampled.bias_squared,
+            "Variance": resampled.variance,
+        }
+        yield Facts(f"Bootstrap of {resampled.repeats} resamples", facts)
+    if test:
+        note = f"p = {test.p_value:.3g}, from {len(test.permuted)} chance orders of the references."
+        chance = span((min(test.permuted), max(test.permuted)), unit)
+        yield Facts("Permutation test", {"RMSECV by chance": chance, "p": test.p_value})
+        figure = Figure("Errors by chance", f"RMSECV ({unit})", "Permutations", note=note)
+        figure.trace(type="histogram", x=test.permuted, marker={"color": GREY})
+        yield figure.points([test.rmsecv], [0], "the true order", colour=BLUE, size=12)
+    if held := result.internal_external:
+        rows = [
+            (name, own.rows, own.rmse, own.bias, own.r2, held.internal_rmsecv.get(name))
+            for name, own in [*held.external.items(), ("(pooled)", held.pooled)]
+        ]
+        source = words(result.source or "")
+        columns = ["Rows", f"RMSEP ({unit})", "Bias", "R²", "RMSECV of the others"]
+        yield Table(f"Each {source} held out", [source.capitalize(), *columns], rows)
+    yield Notes("Notes", result.notes)
+
+
+@present.register
+def _exploration(found: SetExploration) -> Iterator[Panel]:
+    yield Notes("", found.notes[:1] if not found.conforms else [], "warn")
+    yield Headline(
+        {
+            "Set": found.set,
+            "Rows": len(found.ids),
+            "Preprocessing": found.preprocess,
+            "Components": len(found.explained),
+            "Variance explained": f"{sum(found.explained):.1%}",
+            "By each": [f"{share:.1%}" for share in found.explained],
+        }
+    )
+    groups, x = found.groups or ["all rows"] * len(found.ids), axis_title(found.axis_unit)
+    names = [f"PC {n} ({share:.1%})" for n, share in enumerate(found.explained, 1)]
+    if names[1:]:
+        first, second = ([row[at] for row in found.scores] for at in (0, 1))
+        yield Figure("Scores", *names[:2]).groups(first, second, groups, labels=found.ids)
+    influence = Figure("Distances", "T²", "Q").groups(found.t2, found.q, groups, labels=found.ids)
+    yield influence.limit(found.t2_limit, "99 %", axis="x")
+    loadings = Figure("Loadings", x, "Loading")
+    for name, loading in zip(names[:_LOADINGS_SHOWN], found.loadings, strict=False):
+        loadings.line(found.axis, loading, name, width=1)
+    yield loadings
+    correlation = Figure(f"Correlation with {found.analyte}", x, "Correlation")
+    yield correlation.line(found.axis, found.correlation, width=1)
+    yield from _bands(
+        found.axis_unit, {f"correlation with {found.analyte}": found.correlated_bands}
+    )
+    yield Table(
+        "Data quality", ["Test", "Statistic", "p", "Reading"], found.test_rows(), wide=False
+    )
+    indices = [list(row.values()) for row in found.clusters]
+    columns = ["Clusters", "Distortion", "Silhouette", "Calinski-Harabasz"]
+    yield Table("Cluster indices", columns, indices, wide=False)
+    rows = [
+        (Link(found.ids[at], make_key("spectrum", found.ids[at])), groups[at], found.t2[at])
+        for at in sorted(found.outliers, key=lambda at: -found.t2[at])
+    ]
+    yield Table("Over the limit of T²", ["Spectrum", "Group", "T²"], rows, wide=False)
+    yield Notes("Notes", found.notes[not found.conforms :])
+
+
+def _bands(unit: str | None, bands: Mapping[str, list[Band]]) -> Iterator[Table]:
+    rows = [
+        (name, span((band.low, band.high), unit or ""), band.peak, f"{band.share:.0%}")
+        for name, found in bands.items()
+        for band in found
+    ]
+    if rows:
+        yield Table("", ["By", "Region", "Peak", "Share"], rows, wide=False)
+
+
+@present.register
+def _model_explanation(found: ModelExplanation) -> Panels:
+    yield Notes(f"Model {found.name}@{found.version}", found.summary)
+    yield from _bands(
+        found.axis_unit, {"VIP": found.vip_bands, "selectivity ratio": found.selectivity_bands}
+    )
+
+
+@present.register
+def _prediction_explanation(found: PredictionExplanation) -> Panels:
+    yield Notes(f"Spectrum {found.spectrum} is {found.status}", found.summary)
+    yield from _bands(found.axis_unit, {"T²": found.t2_bands, "Q": found.q_bands})

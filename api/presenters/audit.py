@@ -1,0 +1,197 @@
+"""Corrections, impact, proof and queries."""
+
+import json
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from spectrail.api.presenters.panels import (
+    Badge,
+    Code,
+    Facts,
+    Headline,
+    Link,
+    Measure,
+    Notes,
+    Panels,
+    Table,
+)
+from spectrail.api.presenters.presenting import present, present_all, says
+from spectrail.api.presenters.values import as_shown, is_numeric, shortened, verdict, words
+from spectrail.messages import call
+from spectrail.workflows.admin.backups import Backup
+from spectrail.workflows.admin.migrating import Migration
+from spectrail.workflows.audit.exporting import Export
+from spectrail.workflows.audit.history import TrailEntry
+from spectrail.workflows.audit.impact import Impact
+from spectrail.workflows.audit.refitting import Shift
+from spectrail.workflows.audit.replaying import Replay, Replays
+from spectrail.workflows.audit.verifying import Verification
+from spectrail.workflows.live.watching import Watched
+from spectrail.workflows.monitoring.consequences import Change
+from spectrail.workflows.queries.querying import Consistency, NamedQuery, QueryAnswer, plain_rows
+from spectrail.workflows.results import fields_of
+from spectrail.workflows.views.records import KINDS
+
+_PRIVATE = tuple(f"{kind}:" for kind, record_type in KINDS.items() if record_type.private)
+_ALWAYS_COUNTED = ("sets", "models", "predictions")
+SHIFTS_SHOWN = 5
+
+says(Export, lambda made: f"Wrote {made.count:,} {made.of} to {made.file}.")
+says(
+    Backup,
+    lambda made: f"Wrote {made.entries:,} entries to {made.file}.",
+    lambda made: f"Head: {made.head}",
+)
+says(Path, lambda file: f"Wrote {file}. Print it from a browser for a PDF.")
+
+
+@present.register
+def _migration(moved: Migration) -> Panels:
+    yield Facts("", {name.capitalize(): value for name, value in fields_of(moved).items()})
+    yield Notes("", ["Restart every server and watcher of this workspace."])
+
+
+@present.register
+def _change(change: Change) -> Panels:
+    what = "Withdrawn" if change.withdrawn else "Corrected"
+    follow = {"Models now due": change.models, "Release checks to run again": change.releases}
+    yield Facts(
+        what, {"Old revision, which stays": change.old, "New revision": change.new, **follow}
+    )
+    yield Notes("", [f"{call('impact')} lists what they predicted."] * bool(change.models))
+
+
+def _brief(step: TrailEntry) -> str:
+    kind, _, name = step.record.partition(":")
+    return f"{words(kind)} {shortened(name)}"
+
+
+def trail(title: str, steps: Sequence[TrailEntry], links: Sequence[Link] = ()) -> Table:
+    rows = [
+        (
+            step.entry,
+            step.at,
+            step.by,
+            step.record if step.record.startswith(_PRIVATE) else Link(_brief(step), step.iri),
+            step.action,
+            step.detail,
+            step.reason,
+        )
+        for step in steps
+    ]
+    columns = ["Entry", "When", "Who", "Record", "Action", "Detail", "Reason"]
+    return Table(title, columns, rows, links=links)
+
+
+@present_all.register
+def _trail(first: TrailEntry, entries: Sequence[TrailEntry]) -> Panels:
+    yield trail("", entries)
+
+
+@present.register
+def _impact(found: Impact) -> Panels:
+    indirect = set(found.indirect)
+    rows = [
+        (name, len(iris), len(indirect.intersection(iris)), iris[:3])
+        for name, iris in found.lists.items()
+        if iris or name in _ALWAYS_COUNTED
+    ]
+    note = "Indirectly: it was judged by this or once labelled with it; its value stands."
+    yield Headline({"Impact of": found.of})
+    yield Table(
+        "", ["Touched", "Count", "Indirectly", "First few"], rows, note=note * bool(indirect)
+    )
+    if found.cleared:
+        yield Notes(
+            "What rests on the corrected value alone is left out. To count it, name",
+            [found.cleared],
+        )
+    if found.shifts is not None:
+        yield _shifts(found.shifts)
+
+
+def _shifts(shifts: Sequence[Shift]) -> Table:
+    largest = max((abs(shift.shift or 0) for shift in shifts), default=0)
+    crossing = [shift for shift in shifts if shift.crosses]
+    rows = [
+        (Link(s.spectrum, s.prediction), s.model)
+        + tuple(Measure(value, s.unit, largest / 10) for value in (s.before, s.after, s.shift))
+        + (s.crosses,)
+        for s in crossing + [shift for shift in shifts if not shift.crosses][:SHIFTS_SHOWN]
+    ]
+    title = (
+        f"Refitted, {len(crossing):,} of {len(shifts):,} cross a limit. Those, and the largest "
+        "shifts"
+    )
+    return Table(title, ["Prediction", "Model", "Reported", "Refitted", "Shift", "Crosses"], rows)
+
+
+@present.register
+def _verification(found: Verification) -> Panels:
+    counts = (
+        f"{found.entries:,} entries, {found.arrays:,} arrays and files, "
+        f"{found.models:,} models, {found.signatures:,} signatures"
+    )
+    head = [f"Head: {found.head}", "Keep the head elsewhere, for the next check."] * bool(
+        found.head
+    )
+    yield (
+        Notes("", [f"Intact: {counts}.", *head], "good")
+        if found.ok
+        else Notes("NOT intact", found.problems, "bad")
+    )
+
+
+def _replayed(found: Replay, *, differences_only: bool) -> Panels:
+    said = f"{found.record} {'replays to the same result' if found.matches else 'DIFFERS'}."
+    yield Notes("", [said], "good" if found.matches else "bad")
+    yield Notes("A rule has been mended since it was made", found.mended, "warn")
+    rows = [
+        (c.quantity, *(as_shown(c.quantity, value) for value in (c.stored, c.recomputed)))
+        + (Badge("mended rule", "warn") if c.mended else verdict(c.matches),)
+        for c in found.comparisons
+        if not (differences_only and c.matches)
+    ]
+    yield Table("", ["Quantity", "Stored", "Recomputed", "Agreement"], rows)
+
+
+present.register(Replay, partial(_replayed, differences_only=False))
+
+
+@present.register
+def _replays(found: Replays) -> Panels:
+    for each in found.differing:
+        yield from _replayed(each, differences_only=True)
+    yield Notes("", [f"Replayed: {found.replayed:,}. Differing: {len(found.differing):,}."])
+
+
+@present.register
+def _answer(answer: QueryAnswer) -> Panels:
+    if "boolean" in answer:
+        yield Notes("", [answer["boolean"]])
+    elif "results" in answer:
+        # Nothing tells what a number means, and some, such as a shelf life, may not be rounded up.
+        rows = [[str(c) if is_numeric(c) else c for c in row] for row in plain_rows(answer)]
+        yield Table("", answer["head"]["vars"], rows, empty="Nothing matches.")
+    else:
+        yield Notes("", [Code(json.dumps(answer, ensure_ascii=False))])
+
+
+@present_all.register
+def _queries(first: NamedQuery, queries: Sequence[NamedQuery]) -> Panels:
+    yield Table("", ["Name", "Takes", "Gives"], [(q.name, q.parameter, q.purpose) for q in queries])
+
+
+@present.register
+def _consistency(found: Consistency) -> Panels:
+    what = "no contradiction" if found.consistent else "contradictions"
+    said = f"HermiT finds {what} in the ontology and {found.nodes:,} nodes."
+    yield Notes("", [said, *(each.message for each in found.contradictions)])
+
+
+@present.register
+def _watched(done: Watched) -> Panels:
+    counts = {"New files": done.files, "Predictions": done.statuses or "none"}
+    yield Headline({**counts, "Set aside": len(done.set_aside)})
+    yield Notes("Left undone", done.waiting, "warn")

@@ -1,0 +1,244 @@
+"""The anatomy card, and lists of predictions."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from spectrail.api.figures.figure import Figure, axis_title
+from spectrail.api.figures.models import latent_scores
+from spectrail.api.figures.spectra import (
+    SIGNAL,
+    TREATED,
+    against_envelope,
+    by_member,
+    members_of,
+    summed,
+)
+from spectrail.api.presenters.panels import (
+    Badge,
+    Drawn,
+    Facts,
+    Link,
+    Measure,
+    Notes,
+    Panel,
+    Panels,
+    Part,
+    Table,
+)
+from spectrail.api.presenters.presenting import present, present_all
+from spectrail.api.presenters.values import number, span, words
+from spectrail.workflows.analysis.explaining import PredictionExplanation, explain
+from spectrail.workflows.prediction.cards import Card, CardSummary, card as card_of, rmse_of
+from spectrail.workflows.results import workspace_of
+from spectrail.workflows.session import Session
+from spectrail.workflows.views.calibration import Cloud, Envelope, calibration_cloud
+from spectrail.workflows.views.records import Alarm, Instrument, Model, Spectrum, Trigger, make_key
+
+_FLAGS = {
+    "high_t2": "T² is over its limit: a kind of sample that the model knows, but extreme.",
+    "high_q": "Q is over its limit: the spectrum has a shape that the model never saw.",
+    "local_residual": "A few channels fit far worse than usual, as with a spike.",
+    "out_of_range": "The value lies outside the range of the calibration.",
+    "new_instrument": "The spectrum is from an instrument that the model was not calibrated on.",
+    "flat": "The spectrum is flat, so there is no value.",
+    "non_finite": "The spectrum has missing or infinite points, so there is no value.",
+    "low_snr": "The spectrum is too noisy for the model's quality rule.",
+    "short_window": "Under half of the averaging window was there.",
+    "saturated": "The detector was saturated.",
+}
+
+
+def _identity(card: CardSummary) -> Facts:
+    model, spectrum = card.model, card.spectrum
+    instrument = spectrum.instrument
+    facts: dict[str, object] = {
+        "Model": [model.iri, Badge(model.status)],
+        "Model now": Badge(model.now.status),
+        "Model hash": model.model_hash,
+        "Dataset hash": model.dataset_hash,
+        "Spectrum": spectrum.iri,
+        "Instrument": instrument and Link(instrument, make_key(Instrument.kind, instrument)),
+        "Acquired": card.acquired_at,
+        "Predicted": [card.predicted_at, f"by {card.predicted_by}"],
+    }
+    if card.stage and card.stage.below is not None:
+        below = f"{card.stage.below:g} {card.estimate.unit_symbol}"
+        facts["Stage"] = f"{card.stage.number}, which takes over under {below}"
+    if card.window:
+        facts[f"Averaged by {card.window.step}"] = card.window.spectra
+    return Facts("Identity", facts)
+
+
+def _relationships(card: CardSummary, workspace: Session | None) -> Facts:
+    def trigger(iri: str) -> object:
+        return Link(workspace.records.find(iri, Trigger).rule, iri) if workspace else iri
+
+    facts = {
+        "Trained on": card.trained_on,
+        "Validated against": [
+            Link(f"validation {n}", iri) for n, iri in enumerate(card.validated_against, 1)
+        ]
+        or "not validated when it predicted",
+        "Feeds": card.feeds,
+        "Revalidates when": list(map(trigger, card.revalidates_when)),
+    }
+    for ancestor in card.lineage:
+        kind = words(ancestor.kind).capitalize()
+        facts[kind] = [*facts.get(kind, ()), Link(ancestor.id, ancestor.iri)]
+    return Facts("Relationships", facts)
+
+
+def _since(card: CardSummary, workspace: Session | None) -> Iterator[Panel]:
+    """Yield what has happened since the prediction was made."""
+    if later := card.spectrum.superseded_by:
+        lines: list[object] = []
+        if workspace:
+            revision = workspace.records.find(later, Spectrum)
+            lines.append(Link(f"{revision.by} gave the reason: {revision.reason}", later))
+        if card.spectrum.withdrawn:
+            yield Notes("The spectrum was withdrawn", ["Do not use this estimate.", *lines], "bad")
+        else:
+            used = "The estimate was made before that."
+            yield Notes("The spectrum was corrected", [used, *lines], "warn")
+    now = card.model.now
+    yield Notes(f"The model is now {now.status}", [now.reason] * bool(now.reason), "bad")
+    alarms = _alarms([iri for iri in now.alarms if iri not in card.alarms], workspace)
+    yield Notes("The model has since become due for revalidation", alarms, "warn")
+
+
+def _alarms(iris: list[str], workspace: Session | None) -> list[object]:
+    return [Link(workspace.records.find(i, Alarm).message, i) if workspace else i for i in iris]
+
+
+def _warnings(card: CardSummary, workspace: Session | None) -> Iterator[Panel]:
+    reasons = [_FLAGS.get(flag, words(flag).capitalize()) for flag in card.flags]
+    yield Notes("", reasons, "bad" if card.status == "rejected" else "warn")
+    yield Notes("The model was due for revalidation", _alarms(card.alarms, workspace), "warn")
+
+
+def _spectra(card: Card, model: Model, cloud: Cloud) -> Iterator[Panel]:
+    arrays, x = card.arrays, axis_title(model.axis_unit, model.technique)
+    whose = " on the first instrument" if cloud.transferred else ""
+    note = f"The band spans {len(cloud.block.ids):,} calibration spectra{whose}."
+    note += " They are those of every stage." * bool(card.stage and card.stage.number)
+    yield against_envelope("Raw spectrum", arrays.axis, arrays.raw, cloud.raw, x, SIGNAL, note)
+    if arrays.preprocessed:
+        # An average's members differ in scale, so one stands for them.
+        first, *others = members_of(arrays.preprocessed_axis)
+        note, band = f"Preprocessing: {model.preprocess}.", cloud.preprocessed
+        yield against_envelope(
+            f"Preprocessed, as {'the first member' if others else 'the model'} saw it",
+            arrays.preprocessed_axis[first],
+            arrays.preprocessed[first],
+            band and Envelope(band.axis[first], band.low[first], band.high[first]),
+            x,
+            TREATED,
+            note,
+        )
+
+
+def _diagnostics(workspace: Session, card: Card, model: Model, cloud: Cloud) -> Iterator[Panel]:
+    arrays, x = card.arrays, axis_title(model.axis_unit, model.technique)
+    found = explain(workspace, card.iri)
+    assert isinstance(found, PredictionExplanation)
+    contributions = {"T²": found.t2_contributions, "Q": found.q_contributions}
+    for (name, shares), note in zip(contributions.items(), found.summary, strict=False):
+        if shares:
+            figure = Figure(f"Contributions to {name}", x, f"Part of {name}, by channel", note=note)
+            yield summed(figure, found.axis, shares)
+    if arrays.scores:
+        yield latent_scores(cloud, arrays.scores, card.status != "ok")
+    if arrays.preprocessed and arrays.coefficients and arrays.intercept is not None:
+        note = (
+            f"The value is the preprocessed spectrum times these, plus {number(arrays.intercept)}."
+        )
+        figure = Figure("Frozen coefficients", x, f"{model.unit} per unit of signal", note=note)
+        yield by_member(figure, arrays.preprocessed_axis, arrays.coefficients)
+
+
+def flag_name(flag: str) -> str:
+    return {"high_t2": "high T²", "high_q": "high Q"}.get(flag, words(flag))
+
+
+def status_badges(card: CardSummary) -> list[Badge]:
+    remarks = [*map(flag_name, card.flags)]
+    if card.reconciliation and card.reconciliation.in_training:
+        remarks.append("trained the model")
+    state = "withdrawn" if card.spectrum.withdrawn else card.status
+    since = [Badge("affected")] * (card.standing == "affected")
+    since += [Badge(f"model {card.model.now.status}", "warn")] * bool(card.model.now.reason)
+    return [Badge(state), *since, *(Badge(remark, "plain") for remark in remarks)]
+
+
+def _estimate(card: CardSummary) -> Facts:
+    estimate, assay = card.estimate, card.reconciliation
+    facts = {
+        "Prediction": card.id,
+        estimate.analyte: Measure(estimate.value, estimate.unit_symbol),
+        f"{estimate.level:.0%} interval": estimate.interval and span(estimate.interval),
+        "Status": status_badges(card),
+        "T²": [card.t2.value, f"limit {number(card.t2.limit)}"],
+        "Q": [card.q.value, f"limit {number(card.q.limit)}"],
+        "Reference": [assay.reported, *filter(None, [assay.method])] if assay else "awaited",
+        "Residual": assay and assay.residual,
+    }
+    return Facts("", facts)
+
+
+def _plots(summary: CardSummary, workspace: Session) -> Panels:
+    card = summary if isinstance(summary, Card) else card_of(workspace, summary.iri)
+    model = workspace.records.find(card.model.iri, Model)
+    cloud = calibration_cloud(workspace, model, card.stage.number if card.stage else None)
+    yield from _spectra(card, model, cloud)
+    yield from _diagnostics(workspace, card, model, cloud)
+
+
+@present.register
+def _card(card: CardSummary) -> Panels:
+    workspace = workspace_of(card)
+    yield from _since(card, workspace)
+    yield Part("panels/card.html", {"card": card}, _estimate(card))
+    yield from _warnings(card, workspace)
+    yield _identity(card)
+    yield _relationships(card, workspace)
+    yield Drawn(partial(_plots, card))
+
+
+def _row(card: CardSummary) -> tuple[object, ...]:
+    estimate, assay = card.estimate, card.reconciliation
+    return (
+        *(Link(card.id, card.iri), card.spectrum.id, f"{card.model.name}@{card.model.version}"),
+        *(
+            Measure(estimate.value, estimate.unit_symbol),
+            estimate.interval and span(estimate.interval),
+        ),
+        *(status_badges(card), assay and assay.reference, assay and assay.residual),
+    )
+
+
+@present_all.register
+def _cards(first: CardSummary, cards: Sequence[CardSummary]) -> Panels:
+    columns = [
+        "Prediction",
+        "Spectrum",
+        "Model",
+        "Value",
+        "Interval",
+        "Status",
+        "Reference",
+        "Residual",
+    ]
+    yield Table("", columns, [_row(card) for card in cards])
+    counts = Counter("withdrawn" if card.spectrum.withdrawn else card.status for card in cards)
+    lines = [", ".join(f"{count:,} {status}" for status, count in sorted(counts.items())) + "."]
+    count, error = rmse_of(cards)
+    if count > 1 and error is not None and len({card.model.iri for card in cards}) == 1:
+        lines.append(
+            f"RMSE against {count:,} references: {number(error)} {first.estimate.unit_symbol}."
+        )
+    if trained := sum(bool(c.reconciliation and c.reconciliation.in_training) for c in cards):
+        lines.append(
+            f"{trained:,} of these are of samples that trained the model, and give no RMSE."
+        )
+    yield Notes("", lines)

@@ -1,0 +1,116 @@
+"""Imports, sets and the gate."""
+
+from collections.abc import Iterator
+
+from spectrail.api.presenters.panels import (
+    Badge,
+    Code,
+    Facts,
+    Headline,
+    Link,
+    Notes,
+    Panel,
+    Panels,
+    Table,
+)
+from spectrail.api.presenters.presenting import present, says
+from spectrail.api.presenters.values import counted, span, verdict
+from spectrail.workflows.access.tokens import NewToken, TokenSummary
+from spectrail.workflows.access.users import UserSummary
+from spectrail.workflows.admin.creating import NewWorkspace
+from spectrail.workflows.calibration.gating import GateResult, StoredShapes
+from spectrail.workflows.calibration.sets import SetSummary
+from spectrail.workflows.data.importing import Imported, Inspection
+from spectrail.workflows.views.records import Spectrum, make_key, shorten
+
+says(StoredShapes, lambda r: f"The shapes {r.name} (revision {r.version}) bind every gate.")
+says(
+    NewWorkspace,
+    lambda r: (
+        f"The workspace {r.directory} has the base {r.base}, and "
+        f"{counted(r.entries, 'entry', 'entries')}."
+    ),
+)
+says(NewToken, lambda made: Code(made.token))
+says(TokenSummary, lambda revoked: f"The token {revoked.id} of {revoked.user} is revoked.")
+says(UserSummary, lambda user: f"{user.name} is {user.role if user.active else 'removed'}.")
+
+
+@present.register
+def _imported(added: Imported) -> Panels:
+    counts = {
+        "Spectra added": added.spectra,
+        "References added": added.references,
+        "Materials added": added.materials,
+        "Lineage edges added": added.edges,
+        "Attributes added": added.statements,
+        "Already stored": added.unchanged,
+    }
+    yield Headline({name: count for name, count in counts.items() if count} or {"Added": 0})
+    yield Notes("", added.notes, "info")
+    if rows := [(row.place, row.sample, row.reason) for row in added.unmatched]:
+        yield Table("Joined no spectrum, and not stored", ["Place", "Sample", "Why"], rows)
+
+
+@present.register
+def _inspection(found: Inspection) -> Panels:
+    rows = [
+        {
+            "id": s.id,
+            "points": len(s.axis),
+            "axis": span((s.axis[0], s.axis[-1]), s.axis_unit or ""),
+        }
+        | {
+            name: getattr(s, name)
+            for name in ("technique", "sample", "batch", "instrument", "time", "references")
+        }
+        for s in found.spectra
+    ]
+    yield from present(rows)
+    others = ", ".join(dict.fromkeys(name for s in found.spectra for name in s.attributes))
+    yield Notes("", [f"Kept as attributes: {others}."] * bool(others) + found.notes, "info")
+
+
+@present.register
+def _set(made: SetSummary) -> Panels:
+    name = f"Set {made.name}@{made.version}{'' if made.created else ' is unchanged'}"
+    unit = f" in {made.unit}" if made.unit else ""
+    yield Notes(
+        "",
+        [f"{name}: {made.rows:,} spectra and {made.references:,} {made.analyte} references{unit}."],
+    )
+
+
+def findings(result: GateResult) -> Iterator[Panel]:
+    for title, found in (("Violations", result.violations), ("Warnings", result.warnings)):
+        rows = [
+            (
+                Link(v.row, make_key(Spectrum.kind, v.row)) if v.row else "the whole set",
+                (text := v.message.removeprefix(f"Row {v.row}: "))[:1].upper() + text[1:],
+                v.path and shorten(v.path),
+            )
+            for v in found
+        ]
+        if rows:
+            yield Table(title, ["Row", "Finding", "Property"], rows)
+    yield Notes("", result.notes, "info")
+
+
+def gate_verdict(result: GateResult) -> Badge:
+    return Badge("out of date", "warn") if result.affected_by else verdict(result.conforms)
+
+
+@present.register
+def _gate(result: GateResult) -> Iterator[Panel]:
+    yield Headline(
+        {
+            "Gate": gate_verdict(result),
+            **({"At the time": verdict(result.conforms)} if result.affected_by else {}),
+            "Set": result.set,
+            "Rows checked": result.rows,
+            "Admitted": result.admitted,
+            "Rejected": result.rows - result.admitted,
+        }
+    )
+    yield from findings(result)
+    yield Facts("", {"Shapes": result.shapes, "Checked by": result.engine}, wide=True)

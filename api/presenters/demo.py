@@ -1,0 +1,85 @@
+"""The demos, told step by step."""
+
+import shlex
+from itertools import islice
+
+from spectrail.api.presenters.panels import Heading, Notes, Panels, Table
+from spectrail.api.presenters.presenting import present
+from spectrail.api.presenters.values import number
+from spectrail.workflows.demo.glycans import GlycanExample
+from spectrail.workflows.demo.story import Demo
+from spectrail.workflows.lifecycle.validating import ValidationResult
+
+
+def _brief(result: object, panels: int) -> Panels:
+    return islice(present(result), panels)
+
+
+def _verdict(result: ValidationResult) -> Notes:
+    found = result.figures
+    said = (
+        f"{result.name}@{result.version} {'passes' if result.passed else 'fails'} on "
+        f"{found.groups} unseen batches (use {result.use} of them): RMSEP "
+        f"{number(found.rmsep)}, bias {number(found.bias)} {result.unit}."
+    )
+    return Notes("", [said])
+
+
+@present.register
+def _demo(story: Demo) -> Panels:
+    yield Notes(
+        "", ["A SIMULATED CHO campaign: 2 cell banks, 12 batches, 2 Raman probes and daily assays."]
+    )
+    yield Heading(f"1. Import {story.imported.spectra} spectra, and gate the calibration set")
+    yield from _brief(story.gate, 2)
+    yield Heading("2. Train without those rows, holding out whole batches")
+    yield from _brief(story.model, 2)
+    yield Heading("3. Validate by a recorded protocol; a second user approves")
+    yield from (_verdict(story.validation), *present(story.approval))
+    yield Heading("4. Predict two new batches; their assays come later")
+    yield from present(story.card)
+    fouled = story.fouled
+    flagged = f"{fouled.spectrum.id} is {fouled.status} ({', '.join(fouled.flags)})"
+    excess = (fouled.q.value or 0) / fouled.q.limit
+    yield Notes(
+        "", [f"A fouled probe is planted too. {flagged}: Q is {excess:.0f} times its limit."]
+    )
+    yield Heading("5. A new feed makes the model drift, so it is due for revalidation")
+    yield Notes("", [alarm.message for alarm in story.drift.alarms])
+    yield Heading("6. A training assay turns out to be doubled: correct it, and see the impact")
+    yield from present(story.impact)
+    yield Heading(
+        "7. Retrain with the correction and the new feed, approve, and retire the old version"
+    )
+    before, after = (number(model.rmsecv) for model in (story.model, story.retrained))
+    yield Notes("", [f"RMSECV by batch was {before} and is {after} {story.retrained.unit_symbol}."])
+    yield from (_verdict(story.revalidation), *(p for move in story.moves for p in present(move)))
+    yield Heading("8. A lot fails release, though its batch's spectra rightly train the model")
+    yield from present(story.release)
+    yield Heading("9. Verify the ledger")
+    yield from present(story.verification)
+    tries = (
+        "serve",
+        f"show {story.card.id} --format turtle",
+        f"replay {story.card.id}",
+        f"query training-batches {story.card.id}",
+        "history glucose",
+        "impact WCB-A",
+        "set create titer --analyte titer --where use=calibration",
+        "train titer --set titer",
+    )
+    home = f"export SPECTRAIL_WORKSPACE={shlex.quote(story.directory)}"
+    yield Notes("Try next", [home, *(f"spectrail {command}" for command in tries)])
+    yield Notes(
+        "", [f"Sign in as demo-analyst or demo-approver, with the password {story.password}"]
+    )
+
+
+@present.register
+def _glycans(story: GlycanExample) -> Panels:
+    yield Notes("", [f"SIMULATED FT-IR spectra of glycoproteins, with {story.preprocess}."])
+    rows = [(model.method, model.rmsecv, model.rmsecv_random) for model in story.models]
+    columns = ["Method", "For a new protein", "With deposits dealt at random"]
+    yield Table(
+        f"RMSECV in {story.unit}", columns, rows, note=f"The workspace is {story.directory}."
+    )

@@ -1,0 +1,210 @@
+"""Validations, approvals, monitoring and release."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from spectrail.api.figures import models as plots
+from spectrail.api.figures.control_charts import drift_charts, prediction_charts
+from spectrail.api.presenters.panels import (
+    Badge,
+    Drawn,
+    Facts,
+    Headline,
+    Link,
+    Measure,
+    Notes,
+    Panel,
+    Panels,
+    Table,
+)
+from spectrail.api.presenters.presenting import present, present_all, says
+from spectrail.api.presenters.values import counted, number, r_squared, span, verdict, words
+from spectrail.workflows.lifecycle.approvals import Move
+from spectrail.workflows.lifecycle.protocols import StoredProtocol
+from spectrail.workflows.lifecycle.release import Release, StoredSpecification
+from spectrail.workflows.lifecycle.validating import ValidationResult
+from spectrail.workflows.monitoring.reporting import MonitorReport, RecordedEvent
+from spectrail.workflows.session import Session
+from spectrail.workflows.views.calibration import Pairs
+from spectrail.workflows.views.overview import latest_predictions
+from spectrail.workflows.views.records import Model
+
+DEVIATIONS = "Deviations and notes"
+LATEST_SHOWN = 10
+
+says(StoredSpecification, lambda r: f"Specification {r.name}@{r.version}: {'; '.join(r.limits)}.")
+says(RecordedEvent, lambda r: f"Recorded {r.event}. Models now due for revalidation: {len(r.due)}.")
+
+
+@present.register
+def _protocol(made: StoredProtocol) -> Panels:
+    yield Facts(f"Protocol {made.name}@{made.version}", {"claim": made.claim, **made.criteria})
+
+
+def _figures(result: ValidationResult) -> Iterator[Panel]:
+    found, unit = result.figures, result.unit
+    refused = result.refused / (result.refused + found.rows)
+    groups = counted(found.groups, "group")
+
+    def stated(value: float | None, ends: Any = None, unit: str = unit) -> str:
+        if value is None:
+            return "not assessed"
+        return f"{number(value)} {unit}".strip() + (f" (95 %: {span(ends)})" if ends else "")
+
+    yield Facts(
+        "Accuracy and linearity",
+        {
+            "RMSEP": stated(found.rmsep),
+            "RMSEC, RMSECV": f"{number(result.rmsec)}, {stated(result.rmsecv)}",
+            "The laboratory's error": stated(result.laboratory_error),
+            "Bias": stated(found.bias, found.bias_interval),
+            "SEP": stated(found.sep),
+            "Slope": stated(found.slope, found.slope_interval, ""),
+            "Intercept": stated(found.intercept, found.intercept_interval),
+            "R²": "not assessed" if found.r2 is None else r_squared(found.r2),
+            "RPD": stated(found.rpd, unit=""),
+        },
+        note=f"Intervals take the {found.interval_basis} to be independent.",
+    )
+    yield Facts(
+        "Precision, limits and refusals",
+        {
+            "Test rows": f"{found.rows:,}, of {found.samples:,} samples in {groups}",
+            "Reference range": span(found.reference_range, unit),
+            "Repeatability": stated(found.repeatability),
+            "Intermediate precision": stated(found.intermediate_precision),
+            "Detection limit": stated(found.detection_limit),
+            "Quantitation limit": stated(found.quantitation_limit),
+            "Inside their interval": f"{result.coverage:.1%}",
+            "Suspect rows": result.suspect,
+            "Refused rows": f"{result.refused:,} ({refused:.1%})",
+        },
+    )
+
+
+def validation_outcome(result: ValidationResult, first: dict[str, object]) -> Headline:
+    rmsep = result.figures.rmsep
+    return Headline(
+        {
+            **first,
+            **({"Since then": Badge("affected")} if result.affected_by else {}),
+            "RMSEP": Measure(rmsep, result.unit),
+            "Bias": Measure(result.figures.bias, result.unit, rmsep / 10),
+            "Test set": result.set,
+            "Protocol": result.protocol,
+            "Uses of these samples": result.use,
+        }
+    )
+
+
+def validation_panels(result: ValidationResult) -> Iterator[Panel]:
+    """Yield the figures, the checks and the plots."""
+    unit, claim = result.unit, words(result.claim)
+    yield validation_outcome(result, {"Result": verdict(result.passed)})
+    checks = [(c.criterion, c.required, c.found, verdict(c.passed)) for c in result.checks]
+    note = (
+        f"Errors and references are in {unit}. The test rows share no {claim}, sample or spectrum "
+        "with the training rows."
+    )
+    yield Table("Criteria", ["Criterion", "Required", "Found", "Result"], checks, note=note)
+    yield from _figures(result)
+    rows = [row for row in result.rows if row.predicted is not None]
+    pairs = Pairs(
+        unit,
+        [row.reference for row in rows],
+        [row.predicted or 0.0 for row in rows],
+        [row.group for row in rows],
+        [row.spectrum for row in rows],
+        [f"spectrum:{row.spectrum}" for row in rows],
+    )
+    yield plots.predicted_against_reference(pairs, "The independent test set.")
+    yield plots.residuals(pairs)
+    for by, errors in ((claim, result.rmse_by_group), ("instrument", result.rmse_by_instrument)):
+        if len(errors) > 1:
+            yield plots.error_by(by, errors, result.figures.rmsep, f"RMSEP ({unit})")
+    parts = [
+        (
+            span((part.low, part.high), unit),
+            part.rows,
+            Measure(part.bias, unit),
+            Measure(part.rmse, unit),
+        )
+        for part in result.figures.over_range
+    ]
+    yield Table("Over the range", ["References", "Rows", "Bias", "RMSEP"], parts, wide=False)
+
+
+def deviations(result: ValidationResult) -> list[str]:
+    reason = result.exclusion_reason
+    left_out = [f"Test rows that failed the gate were left out: {reason}"] if reason else []
+    reused = [f"This is use {result.use} of these test samples."] if result.use > 1 else []
+    return [*left_out, *reused, *result.notes]
+
+
+@present.register
+def _validation(result: ValidationResult) -> Iterator[Panel]:
+    outcome, *details = validation_panels(result)
+    yield from (outcome, Notes(DEVIATIONS, deviations(result), "warn"), *details)
+    yield Notes("Not assessed", result.not_assessed)
+
+
+@present.register
+def _move(move: Move) -> Panels:
+    yield Notes("", [f"{move.name}@{move.version} is {move.status}."])
+    if move.signature:
+        signed = {"Signed by": move.by, "At": move.at, "Meaning": move.meaning}
+        yield Facts("", signed | {"In force in place of": move.supersedes})
+
+
+@present_all.register
+def _triggers(first: str, sentences: Sequence[str]) -> Panels:
+    yield Notes("It is due for revalidation when", sentences)
+
+
+def rates(report: MonitorReport) -> dict[str, str]:
+    names = {"high_t2": "Over the T² limit", "high_q": "Over the Q limit"}
+    return {names.get(f, words(f).capitalize()): f"{r:.1%}" for f, r in report.rates.items()}
+
+
+def _charts(report: MonitorReport, workspace: Session) -> Panels:
+    model = workspace.records.find(report.iri, Model)
+    if latest := latest_predictions(workspace.records, model):
+        yield from prediction_charts(model, report, latest, workspace.base, workspace.timezone)
+    if report.residuals:
+        yield from drift_charts(report, workspace.timezone)
+
+
+@present.register
+def _monitor(report: MonitorReport) -> Panels:
+    yield Notes("Due for revalidation", [Link(a.message, a.iri) for a in report.alarms], "warn")
+    counts = {
+        "References compared": len(report.residuals),
+        "Latest predictions": report.recent_predictions,
+    }
+    yield Headline({"Model": report.iri, "State": Badge(report.status), **counts, **rates(report)})
+    yield Drawn(partial(_charts, report))
+    rows = [
+        (p.sample, p.predicted, p.reference, p.residual, p.cusum_high, p.cusum_low)
+        for p in report.residuals[-LATEST_SHOWN:]
+    ]
+    limit = (
+        f"The CUSUM's limit is {number(report.cusum_limit or 0)} standard errors of "
+        f"{number(report.standard_error)}."
+    )
+    yield Table(
+        f"The latest residuals, in {report.unit}",
+        ["Sample", "Predicted", "Reference", "Residual", "CUSUM high", "CUSUM low"],
+        rows,
+        note=limit if rows else None,
+        empty="No late reference since training, or since a drift alarm was closed.",
+    )
+    yield Notes("Events", [[event.time, event.message] for event in report.events[-LATEST_SHOWN:]])
+    yield from _triggers("", [trigger.message for trigger in report.triggers])
+
+
+@present.register
+def _release(check: Release) -> Panels:
+    meets = "meets" if check.conforms else "does not meet"
+    said = f"{check.lot} {meets} {check.specification} ({check.attributes} attributes)."
+    yield Notes("", [said, *check.violations], "good" if check.conforms else "bad")

@@ -1,0 +1,189 @@
+"""A model's figures, evidence and recipe, and what `train` takes."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from spectrail.api.figures import models as plots
+from spectrail.api.figures.figure import GREY, Figure, axis_title
+from spectrail.api.figures.spectra import by_member
+from spectrail.api.presenters.panels import (
+    Code,
+    Drawn,
+    Facts,
+    Heading,
+    Headline,
+    Link,
+    Measure,
+    Notes,
+    Panels,
+    Table,
+)
+from spectrail.api.presenters.presenting import present, present_all
+from spectrail.api.presenters.values import number, r_squared, words
+from spectrail.messages import option, some
+from spectrail.workflows.calibration.methods import MethodParameter, Methods
+from spectrail.workflows.models.storing import ModelSummary, load_model
+from spectrail.workflows.session import Session
+from spectrail.workflows.views.calibration import calibration_cloud, held_out
+from spectrail.workflows.views.records import Model, Spectrum, make_key
+
+ROWS_SHOWN = 5
+
+
+def headline(model: ModelSummary) -> Headline:
+    unit = model.unit_symbol
+    return Headline(
+        {
+            f"RMSECV for a new {words(model.group_by)}": Measure(model.rmsecv, unit),
+            "With random folds": Measure(model.rmsecv_random, unit),
+            "RMSEC": Measure(model.rmsec, unit),
+            "R², held out": r_squared(model.r2cv),
+            "Bias": Measure(model.bias, unit, model.rmsecv / 10),
+            **({"Components": model.components} if model.components else {}),
+            "Standards' spectra" if model.parent else "Rows": model.rows,
+        }
+    )
+
+
+def _stages(model: ModelSummary) -> str:
+    limits = " and under ".join(f"{number(limit)} {model.unit_symbol}" for limit in model.focus)
+    return f"A narrower stage takes over under {limits}. VIP and limits are the broad stage's."
+
+
+def recipe(model: ModelSummary) -> Facts:
+    excluded = [Link(id, make_key(Spectrum.kind, id)) for id in model.excluded]
+    facts = {
+        "Predicts": f"{model.analyte} in {model.unit_symbol}",
+        "Preprocessing": Code(model.preprocess),
+        "Method": Code(model.method),
+        **({"Focus": _stages(model)} if model.focus else {}),
+        **({"Quality rules": Code(rules)} if (rules := model.settings.get("quality")) else {}),
+        "Trained on": [model.set, Link("gate report", model.gate)],
+        **({"Transferred from": model.parent} if model.parent else {}),
+        "Folds": f"{len(model.folds)}, by {'standard' if model.parent else words(model.group_by)}",
+        "Limits": {"T²": model.t2_limit, "Q": model.q_limit},
+        **({"Left out": excluded, "Because": model.exclusion_reason} if excluded else {}),
+        **({"Failed a quality rule": model.screened} if model.screened else {}),
+        "Dataset hash": model.dataset_hash,
+        "Model hash": model.model_hash,
+    }
+    return Facts("Recipe", facts, wide=True)
+
+
+def error_plots(model: ModelSummary, workspace: Session) -> Iterator[Figure]:
+    record = workspace.records.find(model.iri, Model)
+    unit, claim = model.unit_symbol, words(model.group_by)
+    if (pairs := held_out(workspace.records, record)).ids:
+        note = f"Each with its {'standard' if model.parent else claim} held out."
+        yield plots.predicted_against_reference(pairs, note)
+        yield plots.residuals(pairs)
+    if curve := model.details.get("error_by_components"):
+        yield plots.error_by_components(curve, model.components, unit)
+    if groups := model.details.get("error_by_group"):
+        errors = {name: found["rmse"] for name, found in groups.items()}
+        yield plots.error_by(claim, errors, model.rmsecv, f"RMSECV ({unit})")
+    if not record.parent:
+        yield plots.random_beside_grouped(model, claim)
+    if not (record.parent or record.window):
+        yield plots.influence(calibration_cloud(workspace, record), model.t2_limit, model.q_limit)
+
+
+def channel_plots(model: ModelSummary, workspace: Session) -> Iterator[Figure]:
+    record = workspace.records.find(model.iri, Model)
+    locked, x = load_model(workspace, record), axis_title(record.axis_unit, record.technique)
+    for title, y, values in (
+        ("Coefficients", f"{record.unit} per unit of signal", locked.coefficients),
+        ("Variable importance in projection", "VIP", locked.vip),
+        ("Selectivity ratio", "Explained / residual variance", locked.selectivity_ratio),
+    ):
+        if values is not None:
+            figure = by_member(Figure(title, x, y), locked.output_axis, values)
+            yield figure.limit(1, colour=GREY) if y == "VIP" else figure
+
+
+def _choices(model: ModelSummary) -> Iterator[Table]:
+    """Yield what was tried in training, and where the error is largest."""
+    details, error = model.details, f"RMSECV ({model.unit_symbol})"
+    by = {
+        words(model.group_by): details.get("error_by_group"),
+        "source": details.get("error_by_source"),
+    }
+    for name, errors in by.items():
+        if errors and len(errors) > 1:
+            worst = sorted(errors.items(), key=lambda item: -item[1]["rmse"])[:ROWS_SHOWN]
+            title = f"The largest {len(worst)} of {len(errors)} errors by {name}"
+            rows = [(label, own["rows"], own["rmse"], own["bias"]) for label, own in worst]
+            yield Table(title, [name.capitalize(), "Rows", error, "Bias"], rows, wide=False)
+    if search := details.get("search"):
+        ranked = sorted(search["tried"], key=lambda tried: tried["rmsecv"])
+        recipes = [
+            (Code(tried["preprocess"]), tried.get("components"), tried["rmsecv"])
+            for rank, tried in enumerate(ranked)
+            if rank < ROWS_SHOWN or tried["preprocess"] == search["default"]
+        ]
+        note = "The best of many is flattered by being picked. The headline RMSECV is not."
+        title = f"The best of {len(ranked):,} recipes tried, and the default"
+        yield Table(title, ["Preprocessing", "Components", error], recipes, note=note)
+    if windows := details.get("windows"):
+        chosen = windows["chosen_in_folds"]
+        tried = [(w["window"], w["rmsecv"], chosen.count(w["window"])) for w in windows["tried"]]
+        yield Table("Windows", ["Window", f"{error}, not nested", "Folds that chose it"], tried)
+    if stages := details.get("stages"):
+        described = [
+            (n, s["below"], s["rows"], s["components"], s["answered"], s["rmsecv"], s["half_width"])
+            for n, s in enumerate(stages)
+        ]
+        columns = ["Stage", "Below", "Rows", "Components", "Answered", error, "Interval ±"]
+        yield Table("Stages", columns, described)
+    if transfer := details.get("transfer"):
+        corrections = [("none", transfer["rmsd_before"], False)] + [
+            (each["correction"], each["rmsd"], each["correction"] == transfer["correction"])
+            for each in transfer["tried"]
+        ]
+        note = f"Standards on {transfer['to']}: {some(transfer['standards'], 12)}."
+        yield Table(
+            "Corrections", ["Correction", "Held-out difference", "Chosen"], corrections, note=note
+        )
+
+
+def _reliance(model: ModelSummary, workspace: Session) -> Panels:
+    channels = list(channel_plots(model, workspace))
+    return [Heading("What the model relies on"), *channels] if channels else []
+
+
+@present.register
+def _model(model: ModelSummary) -> Panels:
+    after = "with no preprocessing" if model.preprocess == "none" else f"after {model.preprocess}"
+    what = f"predicts {model.analyte} in {model.unit_symbol} by {model.method}, {after}."
+    yield headline(model)
+    yield Notes("", [f"{model.name}@{model.version} ({model.status}) {what}", *model.notes], "info")
+    yield Drawn(partial(error_plots, model))
+    yield from _choices(model)
+    yield Drawn(partial(_reliance, model))
+    yield recipe(model)
+
+
+@present_all.register
+def _models(first: ModelSummary, models: Sequence[ModelSummary]) -> Panels:
+    for model in models:
+        yield Heading(f"{model.name}@{model.version}")
+        yield from present(model)
+
+
+def _written(parameter: MethodParameter) -> str:
+    if parameter.tuned_among:
+        return f"{parameter.name}=tuned"
+    if parameter.default is not None:
+        return f"{parameter.name}={parameter.default:g}"
+    return parameter.name if parameter.required else f"[{parameter.name}]"
+
+
+@present.register
+def _methods(methods: Methods) -> Panels:
+    offered = {"preprocess": methods.steps, "quality": methods.rules, "method": methods.models}
+    for name, parts in offered.items():
+        rows = [
+            (part.name, ", ".join(map(_written, part.parameters)), part.summary) for part in parts
+        ]
+        yield Table(f"For {option(name)}", ["Name", "Parameters", "What it does"], rows)
+    yield Notes(f"For {option('validation')}", [", ".join(methods.validations)])

@@ -1,0 +1,85 @@
+"""How numbers, names and states are written, wherever they are shown."""
+
+import math
+import re
+from collections.abc import Sequence
+
+from spectrail.api.presenters.panels import Badge, Link, Measure
+from spectrail.workflows.views.records import KEY, KINDS, Key, kind_of, split_key
+
+_SHELF_LIFE = re.compile(r"(expected_)?months( .*)?")
+_is_generated = re.compile(r"[0-9a-f]{20,64}").fullmatch
+
+
+def months_down(months: float) -> str:
+    """Round a shelf life down, since a rounded-up one is not supported by its data."""
+    # The inner rounding keeps an exact 10 from showing as 9.999 for an error in its last bit.
+    return f"{math.floor(round(months * 1000, 7)) / 1000:.3f}"
+
+
+def as_shown(name: str, value: object) -> object:
+    """Return a field for a view that knows only its name, and would round it to the nearest."""
+    return months_down(value) if isinstance(value, float) and _SHELF_LIFE.fullmatch(name) else value
+
+
+def number(value: float, error: float | None = None) -> str:
+    """Write a number to four significant digits, and a whole one in full."""
+    if error and 1e-7 < error < math.inf and abs(value) < 1e9:
+        decimals = max(1 - math.floor(math.log10(error)), 0)
+        return f"{value:z,.{decimals}f}".replace("-", "−")
+    if isinstance(value, int) or 1000 <= abs(value) < 1e9:
+        return f"{value:,.0f}".replace("-", "−")
+    return f"{value:.4g}".replace("-", "−") if math.isfinite(value) else "–"
+
+
+def r_squared(value: float) -> str:
+    """Round down, so that a good fit never reads as a perfect one."""
+    return number(math.floor(round(value * 1e4, 8)) / 1e4, 1e-3)
+
+
+def counted(count: int, one: str, several: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else several or f'{one}s'}"
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def key_in(base: str, text: str) -> Key | None:
+    """Return the key of the record that an IRI of this workspace, or a key, names."""
+    key = text.removeprefix(base)
+    return key if KEY.fullmatch(key) and kind_of(key) in KINDS else None
+
+
+def name_of(key: Key) -> str:
+    kind, id, revision = split_key(key)
+    return f"{id}@{revision}" if revision > 1 or KINDS[kind].versioned else id
+
+
+def shortened(name: str) -> str:
+    """Cut an id that nobody chose to its end."""
+    return f"…{name[-8:]}" if _is_generated(name) else name
+
+
+def short_name(key: Key) -> str:
+    return shortened(name_of(key))
+
+
+def span(ends: tuple[float, float], unit: str = "") -> str:
+    return f"{number(ends[0])} to {number(ends[1])} {unit}".strip()
+
+
+def linked(key: Key | None) -> Link | None:
+    return Link(short_name(key), key) if key else None
+
+
+def verdict(passed: bool) -> Badge:
+    return Badge("passed" if passed else "failed")
+
+
+def is_numeric(value: object) -> bool:
+    return isinstance(value, int | float | Measure) and not isinstance(value, bool)
+
+
+def review_badges(flags: Sequence[str]) -> list[Badge]:
+    return [Badge(flag, "warn") for flag in flags]

@@ -1,1 +1,0 @@
-"""The HTTP routes, by subject. Each calls one workflow and encodes its result."""

@@ -1,0 +1,198 @@
+"""Paged tables of records."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from spectrail.api.presenters.cards import status_badges
+from spectrail.api.presenters.panels import Badge, Link, Measure, Table
+from spectrail.api.presenters.values import as_shown, linked, verdict, words
+from spectrail.api.web.frame import path
+from spectrail.workflows.prediction.cards import Cards
+from spectrail.workflows.session import Session
+from spectrail.workflows.views.paging import PAGE_ROWS, page_of, record_type_of
+from spectrail.workflows.views.records import (
+    Alarm,
+    Attribute,
+    CalibrationSet,
+    Edge,
+    Event,
+    File,
+    GateReport,
+    Key,
+    Material,
+    Model,
+    Prediction,
+    Protocol,
+    Record,
+    Reference,
+    Spectrum,
+    Transition,
+    Trigger,
+    Validation,
+    Value,
+    as_reported,
+    marked_fields,
+)
+
+Row = dict[str, object]
+
+_PLURALS = {"spectrum": "spectra", "batch": "batches", "analysis": "analyses"}
+_OWN_COLUMNS = 4
+_UNITS = {
+    "rate": "% w/w",
+    "intact_mass": "Da",
+    "sequence_mass": "Da",
+    "activation_energy": "kJ/mol",
+}
+
+
+def plural(kind: str) -> str:
+    regular = f"{kind[:-1]}ies" if kind.endswith("dy") else f"{kind.removesuffix('s')}s"
+    return words(_PLURALS.get(kind, kind if kind == "software" else regular))
+
+
+def _prediction(cards: Cards, record: Prediction) -> Row:
+    card = cards.summary(record)
+    unit, assay = card.estimate.unit_symbol, card.reconciliation
+    error = cards.model(record.model).rmsecv
+    return {
+        "Prediction": Link(card.spectrum.id, record.key),
+        "Batch": card.spectrum.batch,
+        "Model": card.model.iri,
+        "Estimate": Measure(card.estimate.value, unit, error),
+        "Residual": Measure(assay.residual if assay else None, unit, error),
+        "Status": status_badges(card),
+        "Acquired or predicted": card.acquired_at or card.predicted_at,
+    }
+
+
+def _row(cards: Cards, record: Any) -> Row:
+    stamp = {"By": record.by, "Recorded": record.at}
+    match record:
+        case Material():
+            parents = [linked(edge.parent) for edge in cards.now.edges(record.key)]
+            known = {a.name: a.value for a in cards.now.attributes(record.key)}
+            name = {words(record.kind).capitalize(): linked(record.key)}
+            return {**name, "Derives from": parents, "Attributes": known, **stamp}
+        case Prediction():
+            return _prediction(cards, record)
+        case Spectrum():
+            return {
+                "Spectrum": linked(record.key),
+                "Sample": linked(record.sample),
+                "Batch": cards.now.batch(record.sample),
+                "Instrument": linked(record.instrument),
+                "Channels": record.channels,
+                "Acquired": record.acquired_at,
+            }
+        case Reference():
+            result = Link(f"{record.analyte} {as_reported(record)}", record.key)
+            return {
+                "Result": result,
+                "Of": linked(record.material),
+                "Method": record.method,
+                **stamp,
+            }
+        case CalibrationSet():
+            sizes = {"Spectra": len(record.spectra), "References": len(record.references)}
+            return {"Set": linked(record.key), "Analyte": record.analyte, **sizes, **stamp}
+        case Model():
+            return {
+                "Model": linked(record.key),
+                "State": Badge(cards.now.life(record.key).state),
+                "Analyte": record.analyte,
+                "Method": record.method,
+                "RMSECV": Measure(record.rmsecv, record.unit),
+                "For a new": words(record.group_by),
+                **stamp,
+            }
+        case GateReport():
+            return {
+                "Gate": linked(record.key),
+                "Set": linked(record.set),
+                "Result": verdict(record.conforms),
+                "Rows": record.rows,
+                "Admitted": record.admitted,
+                **stamp,
+            }
+        case Validation():
+            return {
+                "Validation": linked(record.key),
+                "Result": verdict(record.passed),
+                "Model": linked(record.model),
+                "Protocol": linked(record.protocol),
+                "Test set": linked(record.set),
+                "RMSEP": Measure(record.rmsep, cards.now.get(record.protocol, Protocol).unit),
+                **stamp,
+            }
+        case Transition():
+            move = {"Move": linked(record.key), "To": Badge(record.to_state)}
+            return {**move, "Meaning or reason": record.meaning or record.reason, **stamp}
+        case Alarm() | Trigger():
+            rule = Link(record.rule, record.key)
+            about = {"Model": linked(record.model), "Message": record.message}
+            return {record.kind.capitalize(): rule, **about, "Recorded": record.at}
+        case Event():
+            what = {"Event": Link(words(record.event), record.key), "Note": record.note}
+            return {**what, "Instrument": linked(record.instrument), "When": record.occurred_at}
+        case Edge():
+            ends = {"Material": linked(record.child), "Derives from": linked(record.parent)}
+            return {**ends, "Edge": linked(record.key), **stamp}
+        case Attribute():
+            pair = {"Attribute": Link(record.name, record.key), "Value": record.value}
+            return {**pair, "Of": linked(record.subject), **stamp}
+        case File():
+            return {"File": Link(record.name, record.key), "Bytes": record.size, **stamp}
+    record_type: type[Record] = type(record)
+    own = [n for n, _ in marked_fields(record_type, Value) if n not in Record.__struct_fields__]
+    units = {"value": getattr(record, "unit", None), **_UNITS}
+    values = {
+        words(name).capitalize(): Measure(value, units[name])
+        if units.get(name)
+        else as_shown(name, value)
+        for name, value in ((name, getattr(record, name)) for name in own[:_OWN_COLUMNS])
+    }
+    return {words(record.kind).capitalize(): linked(record.key), **values, **stamp}
+
+
+def table_of(
+    workspace: Session,
+    title: str,
+    records: Sequence[Record],
+    row: Callable[[Any], Row] | None = None,
+    more: Callable[[Any], Row] = lambda record: {},
+    **details: Any,
+) -> Table:
+    """Tabulate records of one kind. `row` gives a record's cells by column; `more` adds some."""
+    cards = Cards(workspace)
+    rows = [(row(record) if row else _row(cards, record)) | more(record) for record in records]
+    # A prediction's standing is among the badges of its status.
+    standings = [cards.now.status(r) for r in records if row or not isinstance(r, Prediction)]
+    if set(standings) - {"current"}:
+        for cells, standing in zip(rows, standings, strict=True):
+            cells["Standing"] = Badge(standing)
+    return Table(title, list(rows[0]) if rows else [], [list(r.values()) for r in rows], **details)
+
+
+def listing(
+    workspace: Session,
+    kind: str,
+    before: int | None = None,
+    *,
+    about: Key | None = None,
+    limit: int = PAGE_ROWS,
+    title: str | None = None,
+    row: Callable[[Any], Row] | None = None,
+    empty: str = "None yet.",
+) -> Table:
+    """Return one page of a kind's records, newest first, or of those that link to `about`."""
+    kind = record_type_of(kind).kind
+    found = page_of(workspace.records, kind, before, about=about, limit=limit)
+    start = f"/records/{kind}"
+    links = [Link("Newest", path(start, about=about))] if before else []
+    if found.older and limit < PAGE_ROWS:
+        links.append(Link(f"All {plural(kind)}", path(start, about=about)))
+    elif found.older:
+        links.append(Link("Older", path(start, about=about, before=found.older)))
+    title = plural(kind).capitalize() if title is None else title
+    return table_of(workspace, title, found.records, row, links=links, empty=empty)

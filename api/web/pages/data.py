@@ -1,0 +1,145 @@
+"""Spectra, references and materials: looking at them, and correcting them."""
+
+from collections.abc import Iterator, Sequence
+
+from fastapi import APIRouter, Request, Response
+
+from spectrail.api.figures import spectra as plots
+from spectrail.api.http.guard import Reader
+from spectrail.api.presenters.panels import Facts, Link, Panel, Part
+from spectrail.api.presenters.values import linked, words
+from spectrail.api.web.forms import form
+from spectrail.api.web.frame import page
+from spectrail.api.web.listings import listing, table_of
+from spectrail.workflows.session import Session
+from spectrail.workflows.views.graph import ancestors_by_kind, latest_from
+from spectrail.workflows.views.records import (
+    Instrument,
+    Material,
+    Record,
+    Records,
+    Reference,
+    Spectrum,
+    as_reported,
+    children_of,
+)
+from spectrail.workflows.views.spectra import (
+    MOST_SPECTRA,
+    block_of,
+    principal_components,
+)
+
+router = APIRouter()
+
+NAVIGATION = [("Data", "/app/data")]
+
+BRIEF_ROWS = 10
+
+_CORRECTABLE = {
+    Reference.kind: ("value", "unit", "method", "uncertainty"),
+    Spectrum.kind: ("sample", "batch", "instrument", "time", "hours", "technique", "axis_unit"),
+}
+
+
+def _plots(records: Records, spectra: Sequence[Spectrum]) -> Iterator[Panel]:
+    if not spectra:
+        return
+    # What was just imported must show, even if another axis is commoner.
+    alike = [spectrum for spectrum in spectra if spectrum.axis == spectra[-1].axis]
+    block = block_of(records, alike if alike[1:] else spectra)
+    figure = plots.by_group(block)
+    if len(spectra) == MOST_SPECTRA or len(block.ids) < len(spectra):
+        figure.note = f"Taken evenly from the latest {len(block.ids)} spectra on this axis."
+    yield figure
+    if components := principal_components(block):
+        yield plots.scores(block, components)
+
+
+@router.get("/app/data")
+def data(request: Request, workspace: Reader) -> Response:
+    records = workspace.records
+    latest = [spectrum for _, spectrum in records.page(Spectrum, limit=MOST_SPECTRA)]
+    panels = [
+        Part("pages/upload.html"),
+        *_plots(records, latest[::-1]),
+        *(listing(workspace, k, limit=BRIEF_ROWS) for k in ("spectrum", "reference", "batch")),
+    ]
+    return page(request, workspace, "Data", panels)
+
+
+def _changes(workspace: Session, record: Record) -> Iterator[Panel]:
+    if workspace.records.successor(record):
+        return
+    iri = workspace.records.iri(record.key)
+    if record.withdrawn:
+        yield form(
+            workspace,
+            "correct",
+            "Restore",
+            fixed={"id": iri, "changes": None, "parent": None},
+            note=None,
+        )
+        return
+    note = "The old value stays visible, and models that rest on it become due for revalidation."
+    fields = f"Write FIELD=VALUE for {', '.join(_CORRECTABLE[record.kind])}."
+    yield form(workspace, "correct", fixed={"id": iri, "parent": None}, note=f"{fields} {note}")
+    yield form(workspace, "withdraw", fixed={"id": iri, "parent": None}, note=note)
+
+
+def _origin(records: Records, material: str) -> dict[str, object]:
+    found = ancestors_by_kind(records, material)
+    return {words(kind).capitalize(): list(map(linked, keys)) for kind, keys in found.items()}
+
+
+def _spectrum(workspace: Session, record: Spectrum) -> Iterator[Panel]:
+    records = workspace.records
+    yield plots.by_group(block_of(records, [record]))
+    assays = records.linking(record.sample, Reference)
+    yield Facts(
+        "Origin",
+        {
+            **_origin(records, record.sample),
+            "Instrument": linked(record.instrument),
+            "Acquired": record.acquired_at,
+            "Technique": record.technique,
+            "Channels": record.channels,
+            "References": [Link(f"{a.analyte} {as_reported(a)}", a.key) for a in assays],
+            "Columns": record.attributes,
+        },
+    )
+    yield from _changes(workspace, record)
+
+
+def _reference(workspace: Session, record: Reference) -> Iterator[Panel]:
+    history = workspace.records.history(Reference, record.id)
+    facts = {
+        "Result": f"{record.analyte} {as_reported(record)}",
+        "Method": record.method,
+        "Measured": record.measured_at,
+        "Revisions": [
+            Link("withdrawn" if r.withdrawn else as_reported(r), r.key) for r in history[::-1]
+        ],
+    }
+    yield Facts("Assay", facts)
+    yield Facts("Origin", _origin(workspace.records, record.material))
+    yield from _changes(workspace, record)
+
+
+def _source(workspace: Session, record: Material | Instrument) -> Iterator[Panel]:
+    records = workspace.records
+    spectra, made = latest_from(records, record.key, BRIEF_ROWS)
+    yield from _plots(records, spectra)
+    if made:
+        yield table_of(workspace, "Predictions on its latest spectra", made[::-1][:BRIEF_ROWS])
+    if isinstance(record, Material):
+        below = children_of(record.key)
+        table = listing(workspace, "edge", about=below, limit=BRIEF_ROWS, title="Derived from it")
+        if table.rows:
+            yield table
+
+
+PANELS = {
+    "spectrum": _spectrum,
+    "reference": _reference,
+    **dict.fromkeys(("cell_bank", "lot", "batch", "sample", "material", "instrument"), _source),
+}

@@ -1,0 +1,79 @@
+"""Models: the list, and each version's evidence."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from spectrail.api.http.guard import Reader
+from spectrail.api.presenters.panels import Form, Link, Notes, Panel, Panels, Table
+from spectrail.api.presenters.presenting import present
+from spectrail.api.web.forms import form
+from spectrail.api.web.frame import page
+from spectrail.api.web.listings import listing
+from spectrail.api.web.pages.validations import life_forms, review
+from spectrail.workflows.models.storing import (
+    model_summary,
+)
+from spectrail.workflows.session import Session
+from spectrail.workflows.views.paging import ids_of
+from spectrail.workflows.views.records import OUT_OF_USE, Instrument, Life, Model, life
+
+router = APIRouter()
+
+NAVIGATION = [("Models", "/app/models")]
+
+
+def train_form(workspace: Session, **given: Any) -> Form:
+    first = ["group_by", "preprocess", "search", "exclude_rejected", "reason"]
+    return form(workspace, "train", "Train a model", first=first, submit="Train", **given)
+
+
+@router.get("/app/models")
+def models(request: Request, workspace: Reader) -> Response:
+    tried = {"methods": ["pls", "svr"], "preprocess": ["snv, savgol(15,2,1)", "snv"]}
+    comparing = form(workspace, "compare", "Compare methods", values=tried, submit="Compare")
+    panels: list[Panel] = [train_form(workspace), comparing]
+    if not ids_of(workspace.records, "set"):
+        panels = [Notes("", [Link("Make a calibration set first.", "/app/sets")], "info")]
+    if jobs := request.app.state.jobs.of(workspace.user)[:5]:
+        rows = [
+            (
+                Link(job.title, job.path),
+                "failed" if job.error else "done" if job.finished else job.task,
+            )
+            for job in jobs
+        ]
+        panels.append(Table("Your latest jobs", ["Job", "State"], rows))
+    panels.append(listing(workspace, "model", title="Versions"))
+    others = (
+        listing(workspace, kind, limit=10) for kind in ("validation", "protocol", "comparison")
+    )
+    return page(request, workspace, "Models", [*panels, *(t for t in others if t.rows)])
+
+
+def _forms(workspace: Session, model: Model, now: Life) -> Iterator[Form]:
+    this = {"model": model.label}
+    yield from life_forms(workspace, model, now)
+    if now.state not in OUT_OF_USE:
+        labels = ["source", "set", "where", "batch", "instrument"]
+        yield form(workspace, "predict", fixed=this, first=labels)
+        known = workspace.records.all(Instrument)
+        if others := [each.id for each in known if each.key not in model.instruments]:
+            yield form(
+                workspace, "transfer", fixed=this, options={"to": others}, submit="Make the draft"
+            )
+    if not (model.parent or model.focus):
+        yield form(workspace, "assess", fixed=this, values={"bootstrap": 100, "permutations": 99})
+
+
+def _model(workspace: Session, record: Model) -> Panels:
+    now = life(workspace.records, record)
+    alarms = [Link(alarm.message, alarm.key) for alarm in now.open_alarms]
+    yield Notes("Due for revalidation", alarms if now.state != "retired" else [], "warn")
+    headline, summary, *evidence = present(model_summary(workspace, record))
+    yield from (headline, summary, *review(workspace, record, now))
+    yield from (*_forms(workspace, record, now), *evidence)
+
+
+PANELS = {"model": _model}

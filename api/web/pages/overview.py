@@ -1,0 +1,127 @@
+"""The first page: what is in use, and what is waiting."""
+
+from collections.abc import Iterator
+
+from fastapi import APIRouter, Request, Response
+
+from spectrail.api.http.guard import Reader
+from spectrail.api.presenters.cards import status_badges
+from spectrail.api.presenters.panels import Badge, Headline, Link, Measure, Panel, Part, Table
+from spectrail.api.presenters.values import linked, words
+from spectrail.api.web.frame import page, path
+from spectrail.api.web.listings import listing
+from spectrail.workflows.prediction.cards import Cards, CardSummary
+from spectrail.workflows.session import Session
+from spectrail.workflows.views.overview import (
+    LOOKED_BACK,
+    ModelInUse,
+    models_now,
+    references_awaited,
+)
+from spectrail.workflows.views.records import (
+    Batch,
+    CalibrationSet,
+    Model,
+    Record,
+    Spectrum,
+    make_key,
+)
+
+router = APIRouter()
+
+NAVIGATION = [("Overview", "/")]
+
+BRIEF_ROWS = 8
+MOST_MODELS = 20
+
+
+def state_badges(now: ModelInUse) -> list[Badge]:
+    due = [Badge("revalidation due", "warn")] if now.life.open_alarms else []
+    return [Badge(now.life.state), *due]
+
+
+def _estimate(card: CardSummary, error: float) -> list[object]:
+    value = Link(Measure(card.estimate.value, card.estimate.unit_symbol, error), card.iri)
+    return [value, *(badge for badge in status_badges(card) if badge.tone != "plain")]
+
+
+def _models(cards: Cards, models: list[ModelInUse]) -> Table:
+    in_use_first = sorted(models, key=lambda now: now.life.state != "approved")
+    rows = [
+        (
+            linked(now.model.key),
+            state_badges(now),
+            now.model.analyte,
+            Measure(now.model.rmsecv, now.model.unit),
+            words(now.model.group_by),
+            now.latest and _estimate(cards.summary(now.latest), now.model.rmsecv),
+            now.latest and now.latest.at,
+        )
+        for now in in_use_first[:MOST_MODELS]
+    ]
+    columns = ["Model", "State", "Analyte", "RMSECV", "For a new", "Last estimate", "Predicted"]
+    links = [Link("All models", "/app/models")]
+    return Table("Models", columns, rows, links=links, empty="Every model is retired.")
+
+
+def _panels(workspace: Session) -> Iterator[Panel]:
+    records = workspace.records
+    models = models_now(records)
+    if not models and not records.page(Model, limit=1):
+        has: dict[str, type[Record]] = {"spectra": Spectrum, "set": CalibrationSet}
+        yield Part("pages/start.html", {n: bool(records.page(k, limit=1)) for n, k in has.items()})
+        return
+    awaited = references_awaited(records)
+    validated = [now for now in models if now.life.state == "validated"]
+    validated = [now for now in validated if not now.life.open_alarms]
+    alarms = sorted((a for now in models for a in now.life.open_alarms), key=lambda a: a.at)
+    yield Headline(
+        {
+            "Approved models": sum(now.life.state == "approved" for now in models),
+            "Open alarms": len(alarms),
+            "Approvals awaited": len(validated),
+            "References awaited": sum(group.samples for group in awaited),
+        }
+    )
+    yield _models(Cards(workspace), models)
+    yield Table(
+        "Open alarms",
+        ["Model", "Alarm", "Raised"],
+        [(linked(a.model), Link(a.message, a.key), a.at) for a in alarms[::-1][:BRIEF_ROWS]],
+        empty="No model is due for revalidation.",
+        links=[Link("All alarms", "/records/alarm")],
+    )
+    yield Table(
+        "Approvals awaited",
+        ["Model", "Author", "Validated"],
+        [
+            (linked(now.model.key), now.model.by, Link(last.at, last.key))
+            for now in validated
+            for last in now.life.validations[-1:]
+        ],
+        empty="No validated model is waiting for a signature.",
+        wide=False,
+    )
+    yield Table(
+        "References awaited",
+        ["Batch", "Analyte", "Samples", "Latest"],
+        [
+            (
+                linked(group.batch and make_key(Batch.kind, group.batch)),
+                group.analyte,
+                group.samples,
+                Link(group.latest.at, group.latest.key),
+            )
+            for group in awaited[:BRIEF_ROWS]
+        ],
+        empty="No predicted sample lacks its reference.",
+        note=f"Among the last {LOOKED_BACK} predictions.",
+        links=[Link("Query them all", path("/app/sparql", name="awaiting-reference"))],
+        wide=False,
+    )
+    yield listing(workspace, "prediction", limit=BRIEF_ROWS, title="Latest predictions")
+
+
+@router.get("/")
+def overview(request: Request, workspace: Reader) -> Response:
+    return page(request, workspace, "Overview", _panels(workspace))

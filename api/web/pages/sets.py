@@ -1,0 +1,82 @@
+"""Calibration sets, and what the gate found in them."""
+
+from collections.abc import Iterator
+
+from fastapi import APIRouter, Request, Response
+
+from spectrail.api.figures import spectra as plots
+from spectrail.api.http.guard import Reader
+from spectrail.api.presenters.data import findings, gate_verdict
+from spectrail.api.presenters.panels import Headline, Link, Notes, Panel
+from spectrail.api.web.forms import form
+from spectrail.api.web.frame import page
+from spectrail.api.web.listings import listing
+from spectrail.api.web.pages.models import train_form
+from spectrail.workflows.calibration.gating import gate_result
+from spectrail.workflows.session import Session
+from spectrail.workflows.views.graph import causes_of
+from spectrail.workflows.views.paging import ids_of
+from spectrail.workflows.views.records import CalibrationSet, GateReport
+from spectrail.workflows.views.spectra import principal_components, set_block
+
+router = APIRouter()
+
+NAVIGATION = [("Sets", "/app/sets")]
+
+
+@router.get("/app/sets")
+def sets(request: Request, workspace: Reader) -> Response:
+    note = "A set freezes spectra with their references. The gate then checks every row."
+    new = form(
+        workspace,
+        "create_set",
+        "New set",
+        first=["where"],
+        submit="Create and gate",
+        note=note,
+        folded=False,
+    )
+    hint = Notes("", [Link("Import spectra and their references first.", "/app/data")], "info")
+    gates = listing(workspace, "gate", limit=10, title="Gate reports")
+    return page(
+        request,
+        workspace,
+        "Sets",
+        [new if ids_of(workspace.records, "analyte") else hint, listing(workspace, "set"), gates],
+    )
+
+
+def _set(workspace: Session, record: CalibrationSet) -> Iterator[Panel]:
+    records = workspace.records
+    reports = [r for r in records.ever_linking(record.key, GateReport, 20) if not r.trial_shapes]
+    last = gate_result(records, reports[-1]) if reports else None
+    yield Headline(
+        {
+            "Analyte": f"{record.analyte} ({record.unit or 'no unit'})",
+            "Spectra": len(record.spectra),
+            "References": len(record.references),
+            "Gate": Link(gate_verdict(last), last.iri) if last else "not run",
+            "Admitted": last and last.admitted,
+        }
+    )
+    if last and last.affected_by:
+        again = "Create the set again." if causes_of(workspace, record) else "Run it again."
+        yield Notes("", [f"The gate's last verdict is out of date. {again}"], "warn")
+    yield from findings(last) if last else ()
+    this = {"set": record.label}
+    yield train_form(workspace, fixed=this, values={"name": record.analyte})
+    yield form(workspace, "gate", "Run the gate", fixed=this, submit="Run")
+    yield form(workspace, "explore", fixed=this)
+    block, references = set_block(records, record)
+    scale = f"{record.analyte} ({record.unit})"
+    components = principal_components(block)
+    referenced = any(value is not None for value in references)
+    if not referenced or len(set(block.groups)) > 1:
+        yield plots.by_group(block)
+        yield from [plots.scores(block, components)] if components else ()
+    if referenced:
+        yield plots.by_reference(block, references, scale)
+        yield from [plots.scores(block, components, references, scale)] if components else ()
+
+
+PANELS = {"set": _set}

@@ -1,0 +1,118 @@
+"""Protocols, validations and signatures."""
+
+from collections.abc import Iterator
+
+from spectrail.api.presenters.lifecycle import DEVIATIONS, deviations, validation_outcome
+from spectrail.api.presenters.panels import Form, Link, Notes, Panel, Table
+from spectrail.api.presenters.presenting import present
+from spectrail.api.presenters.values import linked, name_of, verdict
+from spectrail.api.web.forms import form
+from spectrail.api.web.rendering import address
+from spectrail.workflows.lifecycle.validating import validation_result
+from spectrail.workflows.session import Session
+from spectrail.workflows.views.records import (
+    CalibrationSet,
+    Life,
+    Model,
+    Protocol,
+    Validation,
+    life,
+)
+
+_SIGNABLE = ("validated", "suspended", "superseded")
+
+
+def _signing(workspace: Session, model: Model, now: Life) -> Iterator[Panel]:
+    """Yield the form that signs for the latest validation, or why nobody can sign."""
+    yield from earlier_notes(workspace, now)
+    if now.open_alarms or not now.validations[-1].passed:
+        why = "An alarm is open" if now.open_alarms else "Its latest validation failed"
+        yield Notes("It cannot be approved yet", [f"{why}. Validate it on new samples."], "warn")
+        return
+    yield form(
+        workspace,
+        "approve",
+        f"Approve {name_of(model.key)}",
+        fixed={"model": model.label, "validation": now.validations[-1].id},
+        then=address(workspace, model.key),
+        submit="Sign and approve",
+        note=f"The signer cannot be the model's author, {model.by}.",
+        folded=False,
+    )
+
+
+def review(workspace: Session, model: Model, now: Life) -> Iterator[Panel]:
+    """Yield a version's latest validation in brief, with all that its signer must know."""
+    if now.validations:
+        result = validation_result(workspace, now.validations[-1])
+        yield validation_outcome(
+            result, {"Latest validation": [Link("Details", result.iri), verdict(result.passed)]}
+        )
+        yield Notes(DEVIATIONS, deviations(result), "warn")
+        if now.state in _SIGNABLE:
+            yield Notes("Not assessed", result.not_assessed)
+            yield from _signing(workspace, model, now)
+
+
+def life_forms(workspace: Session, model: Model, now: Life) -> Iterator[Form]:
+    """Yield the forms for the moves that a version can make."""
+    if now.state == "retired":
+        return
+    records, this, here = workspace.records, {"model": model.label}, address(workspace, model.key)
+    yield form(
+        workspace,
+        "create_protocol",
+        "Record a protocol",
+        fixed={"analyte": model.analyte},
+        values={"name": model.id, "unit": model.unit, "claim": model.group_by},
+        first=["intended_use", "reference_method", "max_bias", "slope", "min_samples"],
+        then=here,
+        submit="Record",
+    )
+    kinds: dict[str, type[Protocol | CalibrationSet]] = {
+        "protocol": Protocol,
+        "set": CalibrationSet,
+    }
+    options = {
+        name: {
+            r.label: name_of(r.key)
+            for r in records.all(kind)[::-1]
+            if r.analyte == model.analyte and r.key != model.set
+        }
+        for name, kind in kinds.items()
+    }
+    if options["protocol"]:
+        yield form(workspace, "validate", fixed=this, options=options, submit="Run the validation")
+    for move in ("suspend", "retire") if now.state in ("approved", "superseded") else ("retire",):
+        yield form(
+            workspace,
+            move,
+            fixed=this,
+            then=here,
+            submit=f"{move.capitalize()} {name_of(model.key)}",
+        )
+    yield form(workspace, "set_triggers", fixed=this, submit="Change")
+
+
+def earlier_notes(workspace: Session, now: Life) -> Iterator[Table]:
+    """An alarm may have been closed by a validation before the one that is signed."""
+    rows = [
+        (linked(earlier.key), verdict(earlier.passed), note)
+        for earlier in now.validations[:-1]
+        for note in deviations(validation_result(workspace, earlier))
+    ]
+    if rows:
+        yield Table("Notes of earlier validations", ["Validation", "Result", "Note"], rows)
+
+
+def _validation(workspace: Session, record: Validation) -> Iterator[Panel]:
+    model = workspace.records.get(record.model, Model)
+    now = life(workspace.records, model)
+    if (latest := now.validations[-1].key) != record.key:
+        yield Notes("", [Link("This version has a later validation.", latest)], "info")
+    yield from present(validation_result(workspace, record))
+    if now.state in _SIGNABLE and latest == record.key:
+        yield from _signing(workspace, model, now)
+
+
+PANELS = {"validation": _validation}

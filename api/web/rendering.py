@@ -1,0 +1,181 @@
+"""Turning panels into HTML: for a page, or for a document that stands alone."""
+
+import dataclasses
+import re
+from base64 import b64encode
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, tzinfo
+from functools import cache
+from hashlib import sha256
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+from zoneinfo import ZoneInfo
+
+import jinja2
+from markupsafe import Markup, escape
+
+from spectrail.api.presenters.panels import (
+    MAX_ROWS,
+    Badge,
+    Code,
+    Drawn,
+    Link,
+    Measure,
+    Panel,
+    Panels,
+)
+from spectrail.api.presenters.values import is_numeric, key_in, number, short_name, words
+from spectrail.workflows.results import fields_of
+from spectrail.workflows.session import Session
+from spectrail.workflows.views.records import split_key
+
+STATIC = Path(__file__).parent / "static"
+MAX_ITEMS = 12
+# Plotly styles its drawings inline, and saves them through a blob.
+DOCUMENT_POLICY = (
+    "default-src 'none'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
+    "base-uri 'none'"
+)
+
+_TONES = {
+    **dict.fromkeys(("ok", "approved", "passed", "conforms", "intact"), "good"),
+    **dict.fromkeys(("suspect", "suspended", "due", "corrected", "superseded", "affected"), "warn"),
+    **dict.fromkeys(("rejected", "failed", "withdrawn"), "bad"),
+    "validated": "info",
+}
+_fits_a_path = re.compile(r"\w[\w.:~-]*", re.ASCII).fullmatch
+_is_hash = re.compile(r"[0-9a-f]{64}([0-9a-f]{64})?").fullmatch
+
+
+def plotly_script() -> Path:
+    # Located, not imported: only the script is used.
+    return Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals.update(
+        Badge=Badge, Link=Link, Code=Code, Measure=Measure, MAX_ROWS=MAX_ROWS
+    )
+    environment.globals["number"] = number
+    environment.tests["short"] = lambda value: len(str(getattr(value, "text", value))) < 26
+    environment.tests["numeric"] = is_numeric
+    return environment
+
+
+def address(workspace: Session, record: str) -> str:
+    """Return the path of the page of an exact revision, from its key or IRI."""
+    key = record.removeprefix(workspace.base)
+    kind, id, revision = split_key(key)
+    if not _fits_a_path(id):
+        return f"/records?{urlencode({'id': workspace.records.iri(key)})}"
+    return f"/predictions/{id}" if kind == "prediction" else f"/records/{kind}/{id}@{revision}"
+
+
+class Renderer:
+    """Formats values. Links lead somewhere only on a `served` page."""
+
+    def __init__(
+        self, workspace: Session | None, *, served: bool = False, as_of: str | None = None
+    ) -> None:
+        self._workspace, self._served, self._as_of = workspace, served, as_of
+        self._base = workspace.base if workspace else None
+        self.zone: tzinfo = ZoneInfo(workspace.timezone) if workspace else UTC
+
+    def render(self, template: str, **values: Any) -> str:
+        shared = {"show": self.show, "href": self.href, "zone": self.zone, "served": self._served}
+        defaults = {"may": lambda role: False, "as_of": self._as_of}
+        values["panels"] = list(self._drawn(values.get("panels", ())))
+        return _templates().get_template(template).render(shared | defaults | values)
+
+    def _drawn(self, panels: Panels) -> Iterator[Panel]:
+        for panel in panels:
+            if not isinstance(panel, Drawn):
+                yield panel
+            elif self._workspace:
+                yield from self._drawn(panel.draw(self._workspace))
+
+    def document(self, title: str, panels: Panels, style: str = "") -> str:
+        """Return one file that holds its own style and scripts."""
+        body = self.render("document.html", title=title, panels=panels)
+        files = [plotly_script(), STATIC / "plots.js"] if 'class="plot"' in body else []
+        scripts = [file.read_text(encoding="utf-8") for file in [*files, STATIC / "embedded.js"]]
+        hashes = (b64encode(sha256(script.encode()).digest()).decode() for script in scripts)
+        allowed = " ".join(f"'sha256-{hash}'" for hash in hashes)
+        return self.render(
+            "standalone.html",
+            title=title,
+            body=Markup(body),
+            look=style,
+            style=Markup((STATIC / "workbench.css").read_text(encoding="utf-8")),
+            scripts=map(Markup, scripts),
+            policy=f"{DOCUMENT_POLICY}; script-src {allowed}",
+        )
+
+    def href(self, target: str) -> str:
+        if self._workspace and not target.startswith(("/", "?", "#")):
+            target = address(self._workspace, target)
+        if self._as_of and "#" not in target:
+            return f"{target}{'&' if '?' in target else '?'}{urlencode({'as_of': self._as_of})}"
+        return target
+
+    def show(self, value: object) -> Markup:
+        """Return any value as HTML."""
+        match value:
+            case None | "" | [] | ():
+                return Markup('<span class="none">–</span>')
+            case bool():
+                return escape("yes" if value else "no")
+            case int() | float():
+                return escape(number(value))
+            case datetime():
+                local = value.astimezone(self.zone)
+                html = Markup('<time datetime="{}">{}</time>')
+                return html.format(local.isoformat(), f"{local:%Y-%m-%d %H:%M:%S %Z}")
+            case str():
+                return self._text(value)
+            case Link(text, target):
+                inner = escape(text) if isinstance(text, str) else self.show(text)
+                anchor = Markup('<a href="{}">{}</a>')
+                return anchor.format(self.href(target), inner) if self._served else inner
+            case Badge(text, tone):
+                html = Markup('<span class="badge {}">{}</span>')
+                return html.format(tone or _TONES.get(text, "plain"), words(text))
+            case Code(text):
+                return Markup("<code>{}</code>").format(text)
+            case Measure(None):
+                return self.show(None)
+            case Measure(float() | int() as amount, unit, error):
+                html = Markup('{}&nbsp;<span class="unit">{}</span>')
+                return html.format(number(amount, error), unit or "")
+            case Mapping():
+                pairs = [Markup("{} = {}").format(k, self.show(v)) for k, v in value.items()]
+                return self.show(pairs)
+            case list() | tuple():
+                return self._several(value)
+        if dataclasses.is_dataclass(value):
+            return self.show(fields_of(value))
+        return escape(value)
+
+    def _text(self, text: str) -> Markup:
+        if self._base and text.startswith(self._base) and (key := key_in(self._base, text)):
+            return self.show(Link(short_name(key), key))
+        return (
+            Markup('<code class="hash">{}</code>').format(text) if _is_hash(text) else escape(text)
+        )
+
+    def _several(self, values: list[Any] | tuple[Any, ...]) -> Markup:
+        gap = " " if isinstance(values[-1], Badge) else ", "
+        shown = Markup(gap).join(map(self.show, values[:MAX_ITEMS]))
+        rest = len(values) - MAX_ITEMS
+        return shown + f" and {rest:,} more" if rest > 0 else shown

@@ -1,0 +1,240 @@
+"""The validation report of a model version: one HTML file that needs nothing else."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+from spectrail.api.figures.control_charts import drift_charts
+from spectrail.api.presenters.audit import trail
+from spectrail.api.presenters.data import findings
+from spectrail.api.presenters.lifecycle import DEVIATIONS, deviations, rates, validation_panels
+from spectrail.api.presenters.models import channel_plots, error_plots, headline, recipe
+from spectrail.api.presenters.panels import Badge, Code, Facts, Heading, Notes, Panel, Table
+from spectrail.api.presenters.presenting import standing_notes
+from spectrail.api.presenters.values import counted, linked, name_of, span
+from spectrail.api.web.listings import table_of
+from spectrail.api.web.pages.validations import earlier_notes
+from spectrail.api.web.rendering import Renderer
+from spectrail.workflows.audit.history import history
+from spectrail.workflows.calibration.gating import gate_result
+from spectrail.workflows.lifecycle.validating import validation_result
+from spectrail.workflows.models.storing import Evidence, model_summary
+from spectrail.workflows.monitoring.reporting import monitor_report
+from spectrail.workflows.session import Session
+from spectrail.workflows.views.calibration import before_transfers
+from spectrail.workflows.views.records import (
+    OUT_OF_USE,
+    CalibrationSet,
+    GateReport,
+    Model,
+    Protocol,
+    Software,
+    Transition,
+    find_model,
+    is_signed,
+    life,
+)
+
+_UNVALIDATED = (
+    "Accuracy, linearity, repeatability, intermediate precision, robustness, the lower limit and "
+    "the share of spectra refused: the model has not been validated on an independent test set."
+)
+
+
+def report_html(workspace: Session, model: str) -> str:
+    view = workspace.frozen()
+    record = find_model(view.records, model)
+    title = f"Validation report: {name_of(record.key)}"
+    return Renderer(view).document(
+        title, panels=list(_Report(view, record).panels()), style="paper"
+    )
+
+
+class _Report:
+    def __init__(self, workspace: Session, model: Model) -> None:
+        self.workspace, self.records, self.model = workspace, workspace.records, model
+        self.summary, self.now = model_summary(workspace, model), life(self.records, model)
+        last = self.now.validations[-1] if self.now.validations else None
+        self.result = validation_result(workspace, last) if last else None
+        self.protocol = self.records.get(last.protocol, Protocol) if last else None
+
+    def panels(self) -> Iterator[Panel]:
+        sections = {
+            "Conclusion": self._conclusion,
+            "Intended use": self._intended_use,
+            "Calibration": self._calibration,
+            "Validation": self._validation,
+            "Specificity": self._specificity,
+            "Not assessed, and deviations": self._gaps,
+            "Signatures and dates in force": self._signatures,
+            "Monitoring and changes": self._afterwards,
+            "About this report": self._about,
+        }
+        for number, (title, section) in enumerate(sections.items(), 1):
+            yield Heading(f"{number}. {title}")
+            yield from section()
+
+    def _conclusion(self) -> Iterator[Panel]:
+        name, result = name_of(self.model.key), self.result
+        if result is None:
+            tone, verdict = "warn", "has not been validated. Its figures are from cross-validation"
+        else:
+            missed = [check.criterion for check in result.checks if not check.passed]
+            outcome = f"failed on {', '.join(missed)}" if missed else "met every criterion"
+            replaced = self.now.state in (*OUT_OF_USE, "superseded")
+            doubtful = replaced or self.now.open_alarms or result.affected_by
+            tone = "bad" if missed else "warn" if doubtful else "good"
+            verdict = (
+                f"{outcome} in its latest validation, with an RMSEP of {result.figures.rmsep:.4g} "
+                f"{result.unit} on {result.figures.samples:,} independent samples"
+            )
+        lines = [f"{name} {verdict}. Its state is {self.now.state}."]
+        signed = {move.validation for move in self.now.moves if move.signature}
+        if signed and self.now.validations[-1].key not in signed:
+            lines.append("Its approval was signed for an earlier validation.")
+        yield Notes("", lines, tone)
+        # A validation rests on its model, and so on all that the model does.
+        yield standing_notes((result or self.summary).affected_by)
+        alarms = [alarm.message for alarm in self.now.open_alarms]
+        yield Notes("Open alarms, which call for revalidation", alarms, "warn")
+        yield Notes(DEVIATIONS, self._deviations(), "warn")
+
+    def _deviations(self) -> list[str]:
+        found = deviations(self.result) if self.result else []
+        if reason := self.model.exclusion_reason:
+            found.insert(
+                0, f"{counted(len(self.model.excluded), 'training row')} left out: {reason}"
+            )
+        return found
+
+    def _intended_use(self) -> Iterator[Panel]:
+        model, plan = self.model, self.protocol
+        references = self.records.json(
+            before_transfers(self.records, model).evidence, Evidence
+        ).reference
+        facts = {
+            "Use": (plan and plan.intended_use) or "not stated",
+            "Measures": f"{model.analyte} in {model.unit}",
+            "Calibrated range": span((min(references), max(references)), model.unit),
+            "Technique": model.technique or "not stated",
+            "Instruments": list(map(linked, model.instruments)) or "not stated",
+            "Reference method": (plan and plan.reference_method) or "not stated",
+            "Protocol": [linked(plan.key), f"recorded by {plan.by}", plan.at] if plan else "none",
+            "Trained": [f"by {model.by}", model.at],
+        }
+        moved = {"Transferred from": linked(model.parent)} if model.parent else {}
+        yield Facts("", facts | moved, wide=True)
+
+    def _rationale(self) -> str:
+        settings = self.model.settings
+        chosen = "chosen by cross-validation inside each fold"
+        steps = "the author's" if settings.get("preprocess") else "the default"
+        steps = chosen if settings.get("search") else steps
+        count = "set by the author" if settings.get("components") else chosen
+        return f"The preprocessing is {steps}." + (
+            f" The number of components, {self.model.components}, was {count}."
+            if self.model.components
+            else ""
+        )
+
+    def _calibration(self) -> Iterator[Panel]:
+        chosen = self.records.get(self.model.set, CalibrationSet)
+        gate = gate_result(self.records, self.records.get(self.model.gate, GateReport))
+        rules = [*chosen.where, *filter(None, [chosen.query])]
+        rules += ["only spectra with a reference"] * chosen.referenced_only
+        facts = {
+            "Set": [linked(chosen.key), f"made by {chosen.by}", chosen.at],
+            "Selection": list(map(Code, rules)) or "every spectrum",
+            "Gate": f"{gate.admitted:,} of {gate.rows:,} rows admitted, by {gate.engine}",
+            "Shapes": gate.shapes,
+        }
+        yield Facts("How the set was built", facts, wide=True)
+        yield from findings(gate)
+        yield recipe(self.summary)
+        yield headline(self.summary)
+        yield Notes("", [self._rationale(), *self.summary.notes])
+        yield from error_plots(self.summary, self.workspace)
+
+    def _validation(self) -> Iterator[Panel]:
+        if self.result is None:
+            yield Notes("", ["No validation is recorded."])
+            return
+        yield table_of(
+            self.workspace, "Every validation; the last is set out below", self.now.validations
+        )
+        yield from validation_panels(self.result)
+
+    def _specificity(self) -> Iterator[Panel]:
+        plots: list[Panel] = list(channel_plots(self.summary, self.workspace))
+        yield from plots or [
+            Notes("", ["This method has no coefficients, VIP or selectivity ratio."])
+        ]
+
+    def _gaps(self) -> Iterator[Panel]:
+        gaps = list(self.result.not_assessed) if self.result else [_UNVALIDATED]
+        gaps.append(
+            "Specificity by challenge: no interferent was tested, and any plots of channels "
+            "only show where the model looks."
+        )
+        yield Notes("Not assessed", gaps)
+        yield Notes(DEVIATIONS, self._deviations() or ["None is recorded."])
+        yield from earlier_notes(self.workspace, self.now)
+
+    def _signatures(self) -> Iterator[Panel]:
+        moves = self.now.moves
+        signed = [
+            (m.by, m.at, linked(m.validation), m.meaning, self._check(m))
+            for m in moves
+            if m.signature
+        ]
+        columns = ["Signed by", "When", "For the validation", "Meaning", "Ed25519 signature"]
+        yield Table("Signatures", columns, signed, empty="Nobody has signed.")
+        starts = [("draft", self.model.at, self.model.by, None)]
+        states = [*starts, *((state, m.at, m.by, m.reason) for state, m in self.now.states)]
+        ends = [*(move.at for _, move in self.now.states), "now"]
+        rows = [
+            (Badge(state), start, end, by, reason)
+            for (state, start, by, reason), end in zip(states, ends, strict=True)
+        ]
+        yield Table("States", ["State", "From", "Until", "By", "Reason"], rows)
+
+    def _check(self, move: Transition) -> Badge:
+        return (
+            Badge("verified", "good") if is_signed(self.records, move) else Badge("INVALID", "bad")
+        )
+
+    def _afterwards(self) -> Iterator[Panel]:
+        report = monitor_report(self.workspace, self.model)
+        facts = {
+            "References compared": len(report.residuals),
+            "Latest predictions": report.recent_predictions,
+            **(rates(report) if report.recent_predictions else {}),
+        }
+        note = "References count from training, or from when a drift alarm was last closed."
+        yield Facts("Monitoring", facts, note=note)
+        yield Facts(
+            "Revalidation is due when", {t.kind.capitalize(): t.message for t in report.triggers}
+        )
+        if report.residuals:
+            yield from drift_charts(report, self.workspace.timezone)
+        if report.events:
+            yield Table("Events", ["When", "Event"], [(e.time, e.message) for e in report.events])
+        yield trail("Each change, in every version", history(self.workspace, self.model.label))
+
+    def _about(self) -> Iterator[Panel]:
+        facts = {
+            "Model": Code(self.records.iri(self.model.key)),
+            "Validation": self.result and Code(self.result.iri),
+            "Trained with": ", ".join(self.records.get(self.model.software, Software).versions),
+            "Written": [
+                datetime.now(UTC),
+                f"for {self.workspace.user}",
+                f"Spectrail {version('spectrail')}",
+            ],
+            "Last record seen": self.records.seen,
+            "Ledger head": Code(str(self.records.ledger.head(self.records.upto))),
+        }
+        note = (
+            "This report supports a laboratory's validation. It does not show compliance by itself."
+        )
+        yield Facts("", facts, note=note, wide=True)

@@ -1,0 +1,105 @@
+"""Running any operation from its form, and showing what came of it."""
+
+from contextlib import ExitStack
+from typing import Any
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from spectrail.api.http.arguments import from_fields, remote
+from spectrail.api.http.guard import Reader, Viewer, caller_of
+from spectrail.api.http.routes import run_served
+from spectrail.api.presenters.panels import Link, Table
+from spectrail.api.presenters.presenting import presented
+from spectrail.api.web import jobs
+from spectrail.api.web.forms import FormSpelling, form, title_of
+from spectrail.api.web.frame import local, page, see
+from spectrail.api.web.rendering import address
+from spectrail.api.workspace import Workspace
+from spectrail.errors import NotFoundError
+from spectrail.messages import spelt
+from spectrail.workflows.audit.replaying import Replay
+from spectrail.workflows.calibration.sets import SetSummary
+from spectrail.workflows.declaring.operation import OPERATIONS, Operation
+from spectrail.workflows.laboratory.integrating import Integrated
+from spectrail.workflows.monitoring.consequences import Change
+
+router = APIRouter()
+NAVIGATION = [("Operations", "/app/run")]
+
+
+def _offered(name: str, request: Request) -> Operation:
+    operation = OPERATIONS.get(name)
+    if not (operation and operation.role):
+        raise NotFoundError(f"There is no operation {name!r}.")
+    caller_of(request).require(operation.role)
+    return operation
+
+
+@router.get("/app/run")
+def operations(request: Request, workspace: Viewer) -> Response:
+    rows = [
+        (Link(title_of(each), f"/app/forms/{name}"), each.description.partition("\n")[0], each.role)
+        for name, each in sorted(OPERATIONS.items())
+        if each.role and workspace.may(each.role)
+    ]
+    return page(request, workspace, "Operations", [Table("", ["Operation", "Does", "Role"], rows)])
+
+
+@router.get("/app/forms/{name}")
+def form_page(request: Request, workspace: Viewer, name: str) -> Response:
+    title = title_of(_offered(name, request))
+    panels = [form(workspace, name, "", folded=False, submit=title)]
+    return page(request, workspace, title, panels, section="/app/run")
+
+
+@router.get("/app/run/{name}")
+def read(request: Request, workspace: Reader, name: str) -> Response:
+    operation = _offered(name, request)
+    if operation.slow or not operation.past:
+        raise HTTPException(405, "Send this operation's form.")
+    fields = [pair for pair in request.query_params.multi_items() if pair[0] != "as_of"]
+    return _run(request, workspace, operation, fields)
+
+
+@router.post("/app/run/{name}")
+async def write(request: Request, workspace: Viewer, name: str) -> Response:
+    operation = _offered(name, request)
+    async with request.form() as fields:
+        return await run_in_threadpool(_run, request, workspace, operation, fields.multi_items())
+
+
+def _run(request: Request, workspace: Workspace, operation: Operation, fields: Any) -> Response:
+    then, title = request.query_params.get("then"), title_of(operation)
+    with spelt(FormSpelling(operation)), ExitStack() as files:
+        given = from_fields(remote(operation), fields, files)
+        uploads = files.pop_all()
+
+        def work(own: Workspace) -> Any:
+            with uploads:
+                result = run_served(operation, own, given)
+            if isinstance(result, SetSummary):
+                own.gate(result.iri)
+            if isinstance(result, Response):
+                return result
+            made = _record_made(result) if operation.role != "viewer" else None
+            return local(then) if then else address(own, made) if made else list(presented(result))
+
+        if operation.slow:
+            return jobs.start(request, workspace, title, work)
+        done = work(workspace)
+    if isinstance(done, list):
+        return page(request, workspace, title, done)
+    return done if isinstance(done, Response) else see(request, done)
+
+
+def _record_made(result: Any) -> str | None:
+    """Return the IRI of the one record whose page shows a result."""
+    match result:
+        case [only] | Integrated(chromatograms=[only]):
+            return _record_made(only)
+        case Change():
+            return result.new
+        case Replay():
+            return None
+    return getattr(result, "table", None) or getattr(result, "iri", None)

@@ -1,0 +1,52 @@
+"""Putting the subjects' pages together."""
+
+from fastapi import FastAPI
+
+from spectrail.api.web import jobs, records, running, signing_in
+from spectrail.api.web.pages import (
+    audit,
+    console,
+    data,
+    laboratory,
+    lineage,
+    live,
+    models,
+    monitoring,
+    overview,
+    peaks,
+    people,
+    predictions,
+    process,
+    sets,
+    uploads,
+    validations,
+)
+
+# In the order of the side bar.
+SUBJECTS = (
+    *(signing_in, jobs, overview, data, uploads, sets, models, validations, predictions),
+    *(
+        monitoring,
+        live,
+        process,
+        laboratory,
+        peaks,
+        lineage,
+        audit,
+        console,
+        records,
+        running,
+        people,
+    ),
+)
+
+
+def add_pages(app: FastAPI) -> None:
+    state = app.state
+    state.jobs, state.invitations = jobs.Jobs(), {}
+    state.navigation, state.panels = [], {}
+    for subject in SUBJECTS:
+        if router := getattr(subject, "router", None):
+            app.include_router(router, include_in_schema=False)
+        state.navigation += getattr(subject, "NAVIGATION", ())
+        state.panels |= getattr(subject, "PANELS", {})

@@ -1,0 +1,173 @@
+"""Every operation as a method, and the types of their results.
+
+`make reference` writes this file.
+"""
+
+from spectrail.workflows.access import tokens, users
+from spectrail.workflows.access.tokens import NewToken as NewToken, TokenSummary as TokenSummary
+from spectrail.workflows.access.users import UserSummary as UserSummary
+from spectrail.workflows.admin import backups, migrating
+from spectrail.workflows.admin.backups import Backup as Backup
+from spectrail.workflows.admin.creating import NewWorkspace as NewWorkspace
+from spectrail.workflows.admin.migrating import Migration as Migration
+from spectrail.workflows.analysis import assessing, comparing, explaining, exploring
+from spectrail.workflows.analysis.assessing import AssessmentResult as AssessmentResult
+from spectrail.workflows.analysis.comparing import ComparisonResult as ComparisonResult
+from spectrail.workflows.analysis.explaining import (
+    ModelExplanation as ModelExplanation,
+    PredictionExplanation as PredictionExplanation,
+)
+from spectrail.workflows.analysis.exploring import SetExploration as SetExploration
+from spectrail.workflows.audit import exporting, history, impact, replaying, showing, verifying
+from spectrail.workflows.audit.exporting import Export as Export
+from spectrail.workflows.audit.history import TrailEntry as TrailEntry
+from spectrail.workflows.audit.impact import Impact as Impact
+from spectrail.workflows.audit.replaying import Replay as Replay, Replays as Replays
+from spectrail.workflows.audit.verifying import Verification as Verification
+from spectrail.workflows.calibration import frames, gating, methods, sets, training, transferring
+from spectrail.workflows.calibration.frames import ModelRow as ModelRow, SetData as SetData
+from spectrail.workflows.calibration.gating import (
+    GateResult as GateResult,
+    StoredShapes as StoredShapes,
+)
+from spectrail.workflows.calibration.methods import Methods as Methods
+from spectrail.workflows.calibration.sets import SetSummary as SetSummary
+from spectrail.workflows.data import analytes, corrections, importing, importing_lineage
+from spectrail.workflows.data.analytes import DeclaredAnalyte as DeclaredAnalyte
+from spectrail.workflows.data.importing import Imported as Imported, Inspection as Inspection
+from spectrail.workflows.declaring.operation import Anywhere
+from spectrail.workflows.laboratory import (
+    glycans,
+    integrating,
+    integration_methods,
+    new_peaks,
+    quantifying,
+    reintegrating,
+    stability,
+)
+from spectrail.workflows.laboratory.glycans import GlycanResult as GlycanResult
+from spectrail.workflows.laboratory.integrating import Integrated as Integrated
+from spectrail.workflows.laboratory.integration_methods import StoredMethod as StoredMethod
+from spectrail.workflows.laboratory.new_peaks import NewPeaks as NewPeaks
+from spectrail.workflows.laboratory.quantifying import (
+    CurveReport as CurveReport,
+    Quantified as Quantified,
+)
+from spectrail.workflows.laboratory.reintegrating import Reintegration as Reintegration
+from spectrail.workflows.laboratory.stability import (
+    ArrheniusReport as ArrheniusReport,
+    ShelfLifeReport as ShelfLifeReport,
+)
+from spectrail.workflows.lifecycle import approvals, protocols, release, validating
+from spectrail.workflows.lifecycle.approvals import Move as Move
+from spectrail.workflows.lifecycle.protocols import StoredProtocol as StoredProtocol
+from spectrail.workflows.lifecycle.release import (
+    Release as Release,
+    StoredSpecification as StoredSpecification,
+)
+from spectrail.workflows.lifecycle.validating import ValidationResult as ValidationResult
+from spectrail.workflows.live import following, watching
+from spectrail.workflows.live.following import SetAsideFile as SetAsideFile
+from spectrail.workflows.live.watching import Watched as Watched
+from spectrail.workflows.models.storing import ModelSummary as ModelSummary
+from spectrail.workflows.monitoring import alarms, reporting
+from spectrail.workflows.monitoring.consequences import Change as Change
+from spectrail.workflows.monitoring.reporting import (
+    MonitorReport as MonitorReport,
+    RecordedEvent as RecordedEvent,
+)
+from spectrail.workflows.prediction import cards, predicting
+from spectrail.workflows.prediction.cards import Card as Card, CardSummary as CardSummary
+from spectrail.workflows.process import batch_checks, batch_models, designs, end_points, simulating
+from spectrail.workflows.process.batch_checks import BatchResult as BatchResult
+from spectrail.workflows.process.batch_models import BatchModelSummary as BatchModelSummary
+from spectrail.workflows.process.designs import Plan as Plan
+from spectrail.workflows.process.end_points import EndPointResult as EndPointResult
+from spectrail.workflows.process.simulating import Simulation as Simulation
+from spectrail.workflows.queries import querying
+from spectrail.workflows.queries.querying import (
+    Consistency as Consistency,
+    NamedQuery as NamedQuery,
+    QueryAnswer as QueryAnswer,
+)
+from spectrail.workflows.results import Results as Results
+from spectrail.workflows.session import Session
+
+
+class Operations(Session):
+    add_shapes = gating.add_shapes
+    add_user = users.add_user
+    approve = approvals.approve
+    arrhenius = Anywhere(stability.arrhenius)
+    assess = assessing.assess
+    backup = backups.backup
+    blend_end_point = end_points.blend_end_point
+    card = cards.card
+    change_password = users.change_password
+    change_user = users.change_user
+    check_batch = batch_checks.check_batch
+    check_ontology = Anywhere(querying.check_ontology)
+    compare = comparing.compare
+    correct = corrections.correct
+    create_curve = quantifying.create_curve
+    create_integration_method = integration_methods.create_integration_method
+    create_protocol = protocols.create_protocol
+    create_set = sets.create_set
+    create_specification = release.create_specification
+    create_token = tokens.create_token
+    declare_analyte = analytes.declare_analyte
+    design = Anywhere(designs.design)
+    explain = explaining.explain
+    explore = exploring.explore
+    export = exporting.export
+    gate = gating.gate
+    glycosylation = Anywhere(glycans.glycosylation)
+    import_lineage = importing_lineage.import_lineage
+    import_rdf = importing_lineage.import_rdf
+    import_references = importing.import_references
+    import_spectra = importing.import_spectra
+    inspect = Anywhere(importing.inspect)
+    integrate = Anywhere(integrating.integrate)
+    latest = following.latest
+    list = showing.list_records
+    list_queries = staticmethod(querying.list_queries)
+    list_tokens = tokens.list_tokens
+    list_users = users.list_users
+    migrate = migrating.migrate
+    model_rows = frames.model_rows
+    monitor = reporting.monitor
+    monosaccharides = Anywhere(glycans.monosaccharides)
+    new_features = Anywhere(new_peaks.new_features)
+    predict = predicting.predict
+    quantify = quantifying.quantify
+    query = querying.query
+    record_event = reporting.record_event
+    reintegrate = reintegrating.reintegrate
+    remove_user = users.remove_user
+    replay = replaying.replay
+    replay_all = replaying.replay_all
+    replay_crate = staticmethod(replaying.replay_crate)
+    retire = approvals.retire
+    revoke_token = tokens.revoke_token
+    set_aside = following.set_aside
+    set_data = frames.set_data
+    set_triggers = alarms.set_triggers
+    shelf_life = Anywhere(stability.shelf_life)
+    show = showing.show
+    simulate = staticmethod(simulating.simulate)
+    suspend = approvals.suspend
+    target_end_point = end_points.target_end_point
+    train = training.train
+    train_batch_model = batch_models.train_batch_model
+    transfer = transferring.transfer
+    uniformity_end_point = end_points.uniformity_end_point
+    validate = validating.validate
+    verify = verifying.verify
+    verify_crate = staticmethod(verifying.verify_crate)
+    watch = watching.watch
+    withdraw = corrections.withdraw
+    history = history.history
+    impact = impact.impact
+    methods = staticmethod(methods.methods)
+    new_peaks = Anywhere(new_peaks.new_peaks)
+    release = release.release

@@ -1,0 +1,1 @@
+"""One declaration for each operation, from which every interface is derived."""

@@ -75,7 +75,7 @@ def pages(workspace, prediction):
                 "/records/monitor/glucose-v1",
                 "/records/spectrum/p5",
                 "/app/find?id=p5",
-                "/app/report?model=glucose",
+                "/app/run/report?model=glucose",
                 *(
                     f"{view}?id={id}"
                     for view in ("/records", "/app/lineage", "/app/impact", "/app/audit")

@@ -61,9 +61,8 @@ def test_examples_on_the_demo(campaign, story, write, tmp_path, monkeypatch, col
     run(blocks("docs/audit.md", "sh")[0])
 
 
-def test_the_command_reference_is_current():
-    written = subprocess.check_output([sys.executable, ROOT / "docs/reference.py"], text=True)
-    assert written == (ROOT / "docs/commands.md").read_text(encoding="utf-8"), "Run: make reference"
+def test_all_that_is_derived_from_the_declarations_is_current():
+    subprocess.run([sys.executable, ROOT / "docs/reference.py", "--check"], check=True)
 
 
 @pytest.mark.parametrize(

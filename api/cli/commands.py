@@ -45,10 +45,8 @@ class CommandSpelling(Typed):
             return "-w DIR"
         named = OPERATIONS[name]
         flags = (CommandSpelling(named).option(*pair) for pair in options.items())
-        return (
-            ""
-            f"`{' '.join(['spectrail', named.command or name, *map(shlex.quote, arguments), *flags])}`"
-        )
+        words = " ".join([named.command or name, *map(shlex.quote, arguments), *flags])
+        return f"`spectrail {words}`"
 
 
 def offered(operations: Sequence[Operation]) -> dict[str, Parameter]:

@@ -7,8 +7,9 @@ import sys
 import click
 import pytest
 
-from spectrail.api.cli import cli as root, main
-from spectrail.kg.records.people import ROLES
+from spectrail.api.cli import main
+from spectrail.api.cli.running import command_line, perform
+from spectrail.workflows.session import ROLES
 
 PASSWORD = "a long enough password"
 PUBLIC = {"GET /health", "GET /ready", "POST /sessions"}
@@ -31,8 +32,8 @@ LEAST_ROLE = {
 }
 
 
-def commands(group=root, path=()):
-    for name, command in group.commands.items():
+def commands(group=None, path=()):
+    for name, command in (group or command_line(perform)).commands.items():
         yield (*path, name), command
         if isinstance(command, click.Group):
             yield from commands(command, (*path, name))

@@ -3,8 +3,6 @@
 import pandas
 import pytest
 
-from spectrail.api.reports import write_report
-
 
 def sign_in(tab, name, password):
     tab.get_by_label("Name").fill(name)
@@ -95,7 +93,7 @@ def test_from_upload_to_approval_by_a_second_user(tab, serving, empty, password,
         assert (figure(tab, "Rows"), model.excluded) == ("149", ["meat_008"])
         assert figure(tab, "RMSECV for a new sample").startswith(f"{model.rmsecv:.4g}")
 
-        fill_in(tab, "Predict files", "Predict", {"Spectra": tmp_path / "new.csv"})
+        fill_in(tab, "Predict", "Predict", {"Files": tmp_path / "new.csv"})
         card_page, assay = tab.url, meat.fat[190]
         late = {"Reference value": str(assay), "Method": "Soxhlet"}
         fill_in(tab, "Add the reference", "Add", late, folded=False)
@@ -156,9 +154,9 @@ def test_the_keyboard_finds_a_record_and_names_stay_text_in_plots(
 def test_a_document_draws_its_plots_with_no_server(tab, story, tmp_path, kind):
     file = tmp_path / "document.html"
     if kind == "report":
-        write_report(story, "glucose", file)
+        story.report("glucose", file)
     else:
-        card = story.card(story.list("prediction")[0].id).of(story)
+        card = story.card(story.list("prediction")[0].id).attached_to(story)
         file.write_text(f'<meta charset="utf-8">{card._repr_html_()}', encoding="utf-8")
     tab.goto(file.as_uri())
     assert drawn(tab.frames[-1]) >= 6

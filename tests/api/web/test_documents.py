@@ -4,7 +4,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 from spectrail.api.cli import main
-from spectrail.api.reports import report_html, write_report
+from spectrail.api.web.report import report_html
 from spectrail.errors import ConflictError
 
 
@@ -31,7 +31,7 @@ def test_the_report_holds_the_evidence_and_its_gaps(story, tmp_path, markup):
     assert not page.select("[src], a[href], link[rel=stylesheet]")
     assert not page.main.select("script:not([type='application/json'])")
     with pytest.raises(ConflictError):
-        write_report(story, "glucose", file)
+        story.report("glucose", file)
 
 
 def test_the_report_says_when_a_validation_failed(story):
@@ -52,7 +52,7 @@ def test_results_display_themselves(story, markup, attached):
         "Accuracy and linearity": story.show(story.list("validation")[0]["iri"]),
     }
     for expected, result in results.items():
-        html = result.of(story if attached else None)._repr_html_()
+        html = result.attached_to(story if attached else None)._repr_html_()
         assert markup not in html
         inside = BeautifulSoup(html, "html.parser").iframe["srcdoc"]
         assert expected in words(inside) and markup not in inside

@@ -116,15 +116,17 @@ def test_a_signer_sees_the_notes_and_signs_only_what_was_seen(reader, story, pas
     client = reader(story)
     client.headers["Authorization"] = f"Bearer {story.create_token('bo', role='approver').token}"
     page = read(client, "/records/model/next@1")
-    form = page.find("form", action="/app/approvals")
+    form = page.find("form", attrs={"aria-label": "Approve next@1"})
     assert form.find_previous(string="This is use 2 of these test samples.")
     fields = {field["name"]: field["value"] for field in form.select("[type=hidden]")}
     story.validate("next", protocol="loose", set="test")
     fields |= {"password": password, "meaning": "Reviewed"}
-    assert "validated again" in client.post("/app/approvals", data=fields, headers=SCRIPT).text
+    assert "validated again" in client.post("/app/run/approve", data=fields, headers=SCRIPT).text
     assert story.show("model:next").status == "validated"
     story.correct("reference:B1-1:glucose", value=4.0, reason="Misread")
-    assert not read(client, "/records/model/next@1").find("form", action="/app/approvals")
+    assert not read(client, "/records/model/next@1").find(
+        "form", attrs={"aria-label": "Approve next@1"}
+    )
 
 
 def test_a_method_and_a_curve_come_from_forms(reader, empty):
@@ -136,10 +138,10 @@ def test_a_method_and_a_curve_come_from_forms(reader, empty):
         )
     empty.import_references(pandas.DataFrame({"sample": ["s1", "s3"], "sugar [mM]": [1, 3]}))
     client = reader(empty, "analyst")
-    method = {"name": "assay", "time_unit": "min", "windows": "sugar = 4:6\r\n"}
-    client.post("/app/laboratory/methods", data=method)
-    curve = {"name": "day", "method": "assay", "unit": "mM", "ids": "s1\r\ns3"}
-    page = read(client, client.post("/app/laboratory/curves", data=curve).headers["Location"])
+    method = {"name": "assay", "time_unit": "min", "window": "sugar = 4:6\r\n"}
+    client.post("/app/run/create_integration_method", data=method)
+    curve = {"name": "day", "method": "assay", "unit": "mM", "id": "s1\r\ns3"}
+    page = read(client, client.post("/app/run/create_curve", data=curve).headers["Location"])
     areas = plots(page)["Curve day"]["data"][1]["y"]
     assert areas == pytest.approx(np.array([1, 3]) * 0.3 * np.pi**0.5, rel=0.01)
 
@@ -164,12 +166,12 @@ def test_paging_lists_each_record_once(reader, story):
 
 def test_a_corrected_value_stays_visible(reader, story):
     client, old = reader(story, "analyst"), story.show("reference:B1-1:glucose")
-    form = {"id": old["iri"], "field": "value", "value": "7.25", "reason": "Dilution"}
-    new = read(client, client.post("/app/corrections", data=form).headers["Location"])
+    form = {"id": old["iri"], "change": "value=7.25", "reason": "Dilution"}
+    new = read(client, client.post("/app/run/correct", data=form).headers["Location"])
     assert "7.25 g/L" in new.h1.text
     assert "ana gave the reason: Dilution" not in new.text
     assert "analyst gave the reason: Dilution" in read(client, "/records", id=old["iri"]).text
-    assert "meanwhile" in client.post("/app/corrections", data=form).text
+    assert "meanwhile" in client.post("/app/run/correct", data=form).text
 
 
 def test_an_earlier_time_shows_no_later_record_and_no_form(reader, story):
@@ -203,13 +205,16 @@ def test_a_named_query_takes_a_record(reader, story):
 
 def test_jobs_end_on_their_results(reader, story):
     client = reader(story, "analyst")
-    assert "passed" in finish(client, "/app/verifications").text
-    assert "passed" in finish(client, "/app/replays", id="model:glucose").text
-    assert "Refitted" in finish(client, "/app/refits", id="reference:B1-0:glucose").text
+    assert "Intact" in finish(client, "/app/run/verify").text
+    assert "passed" in finish(client, "/app/run/replay", id="model:glucose").text
+    assert (
+        "Refitted"
+        in finish(client, "/app/run/impact", id="reference:B1-0:glucose", refit="true").text
+    )
     story.create_set("cal", analyte="glucose", where="batch!=N1", referenced_only=True)
-    finish(client, "/app/compare", set="cal", preprocess="snv\r\nnone\r\n")
+    finish(client, "/app/run/compare", set="cal", preprocess="snv\r\nnone\r\n")
     assert len(story.list("comparison")) == 1
-    finish(client, "/app/predictions/stored", model="glucose", where="batch=T1")
+    finish(client, "/app/run/predict", model="glucose", where="batch=T1")
     assert len(story.list("prediction", where="batch=T1")) == 6
 
 
@@ -220,7 +225,7 @@ def test_a_transferred_model_has_a_page_and_a_card(reader, story):
         values = np.array(old["arrays"]["raw"]) * 1.05 + 0.1
         story.import_spectra(values, axis=old["arrays"]["axis"], axis_unit="cm-1", **labels)
     client = reader(story, "analyst")
-    page = finish(client, "/app/transfers", model="glucose", to="second", name="moved")
+    page = finish(client, "/app/run/transfer", model="glucose", to="second", name="moved")
     assert "Predicted against the first instrument" in plots(page)
     card = story.predict("moved", where="instrument=second")[0]
     assert "on the first instrument" in read(client, f"/predictions/{card.id}").text
@@ -236,7 +241,7 @@ def test_other_kinds_of_model_have_their_pages(reader, story, settings):
     card = story.predict("other", set="test")[0]
     assert "Influence" in plots(read(client, "/records", id=model.iri))
     assert "Contributions to Q" in plots(read(client, f"/predictions/{card.id}"))
-    assert "has not been validated" in client.get("/app/report?model=other").text
+    assert "has not been validated" in client.get("/app/run/report?model=other").text
 
 
 def test_a_file_that_needs_a_mapping_still_shows_its_columns(reader, story):

@@ -7,7 +7,8 @@ import sys
 import httpx
 import pytest
 
-from spectrail.api.pages.site import subjects
+from spectrail.api.web.site import SUBJECTS
+from spectrail.workflows.declaring.operation import OPERATIONS
 
 OWN = {"Origin": "http://testserver"}
 
@@ -54,36 +55,53 @@ def test_a_cookie_writes_only_from_our_own_pages(signed_in, story, password):
     ]
     event, before = {"event": "cleaning"}, len(story.list("event"))
     for headers in others:
-        assert signed_in.post("/app/events", data=event, headers=headers).status_code == 403
+        assert (
+            signed_in.post("/app/run/record_event", data=event, headers=headers).status_code == 403
+        )
         assert signed_in.post("/events", json=event, headers=headers).status_code == 403
         form = {"user": "ana", "password": password}
         assert signed_in.post("/sign-in", data=form, headers=headers).status_code == 403
     assert len(story.list("event")) == before
-    assert signed_in.post("/app/events", data=event, headers=OWN).status_code == 303
+    assert signed_in.post("/app/run/record_event", data=event, headers=OWN).status_code == 303
     same = {"Sec-Fetch-Site": "same-origin"}
     assert signed_in.post("/events", json=event, headers=same).status_code == 201
 
 
 def test_roles_hold_on_every_form(reader, story):
-    routes = [r for s in subjects() if hasattr(s, "router") for r in s.router.routes]
-    writes = {re.sub(r"\{.*?\}", "retire", r.path) for r in routes if "POST" in r.methods}
-    writes -= {"/sign-in"}
+    routes = [r for s in SUBJECTS if hasattr(s, "router") for r in s.router.routes]
+    writes = {r.path for r in routes if "POST" in getattr(r, "methods", ())}
+    writes |= {f"/app/run/{name}" for name, declared in OPERATIONS.items() if declared.role}
+    writes -= {"/sign-in", "/app/run/{name}", "/app/run/check_ontology"}
 
     def allowed(role):
         client = reader(story, role)
-        return {path for path in writes if client.post(path).status_code not in (401, 403)}
+        return {
+            path.removeprefix("/app/run/")
+            for path in writes
+            if client.post(path).status_code not in (401, 403)
+        }
 
     assert allowed(None) == set()
-    assert allowed("viewer") == {"/sign-out", "/app/password", "/app/verifications", "/app/replays"}
-    assert {"/app/approvals", "/app/moves/retire", "/app/people"} <= writes - allowed("analyst")
-    assert writes - allowed("approver") == {"/app/people"}
+    viewer, analyst, approver, admin = map(allowed, ("viewer", "analyst", "approver", "admin"))
+    assert viewer == {
+        *("/sign-out", "change_password", "verify", "replay", "card", "explain", "explore"),
+        *("export", "history", "impact", "latest", "list", "list_queries", "methods", "model_rows"),
+        *("monitor", "query", "report", "set_aside", "show"),
+    }
+    assert approver - analyst == {
+        *("approve", "suspend", "retire", "add_shapes", "set_triggers", "create_specification")
+    }
+    assert admin - approver == {
+        *("add_user", "change_user", "remove_user", "list_users", "backup"),
+        *("create_token", "revoke_token", "list_tokens"),
+    }
 
 
 def test_a_viewer_is_offered_no_change(reader, story):
     client = reader(story, "viewer")
     for path in ("/app/data", "/app/sets", "/app/models", "/records/model/glucose"):
         actions = set(re.findall(r'method="post" action="(.*?)"', client.get(path).text))
-        assert actions <= {"/sign-out", "/app/replays"}
+        assert actions <= {"/sign-out", "/app/run/replay"}
 
 
 def test_the_link_that_serve_prints_signs_in_once(story):

@@ -8,7 +8,7 @@ from hypothesis import given, strategies as st
 
 from spectrail.api.figures import Figure
 from spectrail.api.figures.graph import lay_out
-from spectrail.api.pages.rendering import number
+from spectrail.api.presenters.values import number
 from spectrail.workflows.audit import impact
 from spectrail.workflows.views.graph import lineage_graph
 from spectrail.workflows.views.overview import references_awaited

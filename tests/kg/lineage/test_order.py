@@ -62,7 +62,7 @@ def test_approving_supersedes_and_nothing_falls_back(bench):
         bench.lab.predict("glucose", where="id=x50")
     assert bench.approve(first).supersedes is None
     assert bench.lab.predict("glucose", where="id=x50")[0].model.iri == first
-    assert "superseded" in bench.page("/app/report", model=first)
+    assert "superseded" in bench.page("/app/run/report", model=first)
 
 
 def test_a_superseded_version_that_has_failed_cannot_come_back(bench):

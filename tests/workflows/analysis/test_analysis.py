@@ -164,7 +164,7 @@ def test_pages_show_each_result(lab):
     assessment = workspace.assess("glucose", bootstrap=20, permutations=3, source="site")
     assert "Ranking" in client.get("/records", params={"id": comparison.iri}).text
     assert "Each site held out" in client.get("/records", params={"id": assessment.iri}).text
-    assert "fails the gate" in client.get("/app/explore?set=faulty").text
+    assert "fails the gate" in client.get("/app/run/explore?set=faulty").text
 
 
 def test_a_focused_models_prediction_is_explained_by_the_stage_that_answered(lab):

@@ -72,17 +72,17 @@ def test_forms_lead_to_their_records(client, workspace, csv):
     def send(action, text=None, **fields):
         files = {"files": ("run.csv", text)} if text else None
         sent = client.post(
-            f"/app/laboratory/{action}", data=fields, files=files, headers={"Accept": "text/html"}
+            f"/app/run/{action}", data=fields, files=files, headers={"Accept": "text/html"}
         )
         assert sent.status_code == 200 and sent.history, sent.text
         return sent.text
 
     workspace.create_integration_method("sec", windows={"monomer": (7, 9)})
-    assert "run:peak-1" in send("chromatograms", csv((10, 8, 0.1)), method="sec")
-    assert "manual" in send("reintegrations?id=peak:run:peak-1", end=8.3, reason="Tail")
-    assert "monomer" in send("amounts", chromatogram="run", method="sec")
-    assert "0 new" in send("new-peaks", run="run", reference="run")
-    assert "Intact mass" in send("rates", MASSES)
-    assert "mannose" in send("compositions", GLYCANS)
-    assert "common intercept" in send("shelf-lives", STUDY, lower=95, where="temperature=25")
-    assert "Arrhenius plot" in send("arrhenius-fits", STUDY, lower=95, storage=5)
+    assert "run:peak-1" in send("integrate", csv((10, 8, 0.1)), method="sec")
+    assert "manual" in send("reintegrate", id="peak:run:peak-1", end=8.3, reason="Tail")
+    assert "monomer" in send("quantify", id="run", method="sec")
+    assert "0 new" in send("new_peaks", run="run", reference_run="run")
+    assert "Intact mass" in send("glycosylation", MASSES)
+    assert "mannose" in send("monosaccharides", GLYCANS)
+    assert "common intercept" in send("shelf_life", STUDY, lower=95, where="temperature=25")
+    assert "Arrhenius plot" in send("arrhenius", STUDY, lower=95, storage=5)

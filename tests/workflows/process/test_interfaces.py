@@ -41,20 +41,22 @@ def test_every_result_comes_over_http_and_has_a_page(running, client):
 
 
 def test_every_form_records_its_result(running, client):
-    job = client.post("/app/process/models", data={"name": "m", "where": "use=good\r\nhours>=0"})
+    job = client.post(
+        "/app/run/train_batch_model", data={"name": "m", "where": "use=good\r\nhours>=0"}
+    )
     while job.url.path.startswith("/app/jobs") and "did not finish" not in job.text:
         time.sleep(0.05)
         job = client.get(job.url)
     assert running.show("batch_model:m").rows == 120
     model = {"batch": ODD, "model": "moisture"}
     for action, form, on_page in [
-        ("checks", {"name": "batch_model:m@1", "batch": ODD}, "Alarm at"),
-        ("target", {**model, "below": "4"}, "below 4 %"),
-        ("blend", {"batch": ODD, "limit": "0.5"}, "at most 0.5"),
-        ("uniformity", {**model, "range": ["1", "2"]}, "mean of 1 to 2"),
-        ("designs", {"name": "d", "runs": "3", "factors": "a=0:1 g/L\r\nb=0:1 g/L\r\n"}, "d-03"),
+        ("check_batch", {"batch_model": "batch_model:m@1", "batch": ODD}, "Alarm at"),
+        ("target_end_point", {**model, "below": "4"}, "below 4 %"),
+        ("blend_end_point", {"batch": ODD, "limit": "0.5"}, "at most 0.5"),
+        ("uniformity_end_point", {**model, "range": "1:2"}, "mean of 1 to 2"),
+        ("design", {"save": "d", "runs": "3", "factor": "a=0:1 g/L\r\nb=0:1 g/L\r\n"}, "d-03"),
     ]:
-        assert on_page in client.post(f"/app/process/{action}", data=form, headers=HTML).text
+        assert on_page in client.post(f"/app/run/{action}", data=form, headers=HTML).text
 
 
 def test_the_exit_status_tells_the_verdict(running, cli):

@@ -13,6 +13,7 @@ from collections.abc import Callable
 import msgspec
 
 from spectrail import errors
+from spectrail.messages import option
 
 MAX_MEMORY_BYTES = 4 * 2**30
 
@@ -31,7 +32,7 @@ def run_limited(
     except subprocess.TimeoutExpired:
         raise errors.TimeLimitError(
             f"{what} was stopped at its time limit of {seconds:g} s. "
-            "Narrow it, or raise the limit with --time-limit."
+            f"Narrow it, or raise the limit with {option('time_limit')}."
         ) from None
     if child.returncode == _REFUSED:
         name, message = msgspec.json.decode(child.stdout)

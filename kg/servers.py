@@ -14,6 +14,7 @@ from spectrail.errors import InputError, StorageError
 from spectrail.kg.index.embedded import Index
 from spectrail.kg.ledger.chain import Ledger
 from spectrail.kg.ledger.reader import Records
+from spectrail.messages import option
 
 LEDGER_FILE = "ledger.sqlite"
 SERVERS_FILE = "servers.json"
@@ -52,7 +53,9 @@ class Servers(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
         for url in (self.sparql, self.sparql_update):
             _check(url, "SPARQL server", r"https?://[^\s@/]+(/\S*)?", *_SPARQL)
         if self.sparql_update and not self.sparql:
-            raise InputError("An address for updates needs one for queries. Add --sparql URL.")
+            raise InputError(
+                f"An address for updates needs one for queries. Add {option('sparql', 'URL')}."
+            )
         return self
 
     def open_ledger(self, folder: Path) -> Ledger:

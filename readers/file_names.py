@@ -6,6 +6,7 @@ from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
 from spectrail.errors import InputError
+from spectrail.messages import option
 from spectrail.readers.containers.cells import Notation, text_of
 from spectrail.readers.rows import ReadOptions, ReferenceRow, SpectrumRow
 from spectrail.readers.tables.column_table import ColumnTable
@@ -104,7 +105,7 @@ def _match(pattern: str, name: str) -> dict[str, str]:
         return {field.strip(): part for field, part in zip(fields, first, strict=True) if field}
     raise InputError(
         f"The name {name} does not fit the pattern {pattern!r}. Rename the file, or change "
-        "--id-pattern."
+        f"{option('id_pattern')}."
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import cast
 
 from spectrail.errors import InputError, LimitError
+from spectrail.messages import option
 from spectrail.readers.containers.grid import CellGrid
 from spectrail.readers.containers.opening import Source, grids_of, load
 from spectrail.readers.file_names import name_for_pattern, named_after_file, per_batch
@@ -81,7 +82,8 @@ def _read_one(
         raise passed_over[max(grids, key=len).name]
     if len(outcomes) > 1:
         raise InputError(
-            f"Several sheets hold such a table: {'; '.join(outcomes)}. Choose one with --sheet."
+            f"Several sheets hold such a table: {'; '.join(outcomes)}. "
+            f"Choose one with {option('sheet')}."
         )
     (outcome,) = outcomes.values()
     if isinstance(outcome, InputError):

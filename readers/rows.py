@@ -8,6 +8,8 @@ from typing import Generic, Literal, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from spectrail.messages import option
+
 Technique = Literal["raman", "nir", "ftir", "uvvis", "chromatogram"]
 Row = TypeVar("Row")
 
@@ -31,6 +33,11 @@ class ReadOptions:
 
 
 DEFAULTS = ReadOptions()
+
+
+def column_option(role: str) -> str:
+    """Spell the option that gives a column a role."""
+    return option("columns", {role: "HEADER"})
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

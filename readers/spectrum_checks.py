@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrail.errors import InputError
+from spectrail.messages import option
 from spectrail.readers.axes import canonical_unit, check_axis
 from spectrail.readers.rows import ReadOptions, SpectrumRow, Technique
 
@@ -30,7 +31,7 @@ def settled(rows: list[SpectrumRow], options: ReadOptions, notes: list[str]) -> 
             own = canonical_unit(row.axis_unit or "")
             if own and stated and own != stated:
                 raise InputError(
-                    f"{row.place}: the axis is in {own}, but --axis-unit says {stated}. "
+                    f"{row.place}: the axis is in {own}, but {option('axis_unit')} says {stated}. "
                     "Leave the option out; it does not convert an axis."
                 )
             units[key] = own or stated or _usual_unit(kind, row.axis)

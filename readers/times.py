@@ -6,8 +6,9 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from spectrail.errors import InputError
+from spectrail.messages import option
 from spectrail.readers.containers.cells import is_number, quoted
-from spectrail.readers.rows import ReadOptions
+from spectrail.readers.rows import ReadOptions, column_option
 
 _NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?![\d:])")
 _YEAR_FIRST = re.compile(r"(?<!\d)\d{4}([./-])\d{1,2}\1\d{1,2}(?!\d)")
@@ -15,6 +16,10 @@ _EXAMPLE = "Write it like 2026-03-14 09:30."
 # Abbreviations with one meaning in labs. CST, IST and BST have several.
 _OFFSETS = {"UTC": 0, "GMT": 0, "Z": 0, "CET": 1, "CEST": 2, "JST": 9}
 _OFFSETS |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+
+
+class DateOrderError(InputError):
+    """Another order of day and month, or stating one, would make a date of the text."""
 
 
 def parse_time(text: str | datetime, options: ReadOptions, place: str) -> datetime:
@@ -70,7 +75,7 @@ def zone_called(name: str, usual: str, place: str) -> str:
     if not offset and name not in _OFFSETS:
         raise InputError(
             f"{place}: the zone {name} is unknown or has several meanings. "
-            "Take it out of the header, and name it with --timezone."
+            f"Take it out of the header, and name it with {option('timezone')}."
         )
     # These zones count hours westwards.
     return f"Etc/GMT{-(int(offset[1]) if offset else _OFFSETS[name]):+}"
@@ -92,8 +97,8 @@ def _parse(text: str, options: ReadOptions, place: str) -> datetime:
     if is_number(text) and not re.fullmatch(r"(19|20)\d{6}", text):
         raise InputError(
             f"{place}: {quoted(text)} is a number, not a date and time. If it is a process hour, "
-            "say so with --column hours=HEADER. If it is a spreadsheet's serial number, format "
-            "the column as dates and save again."
+            f"say so with {column_option('hours')}. If it is a spreadsheet's serial number, "
+            "format the column as dates and save again."
         )
     try:
         return datetime.fromisoformat(text)
@@ -117,15 +122,16 @@ def _as_iso(match: re.Match[str], options: ReadOptions, place: str) -> str:
     if int(match[1]) == int(match[3]):
         order = "dmy"
     if order is None:
-        raise InputError(
+        raise DateOrderError(
             f"{place}: the date {quoted(match[0])} is ambiguous. Say whether the day or the month "
-            "comes first with --date-order dmy or --date-order mdy, or write it like 2026-03-14."
+            f"comes first with {option('date_order', 'dmy')} or {option('date_order', 'mdy')}, "
+            "or write it like 2026-03-14."
         )
     day, month = (match[1], match[3]) if order == "dmy" else (match[3], match[1])
     if int(month) > 12:
-        raise InputError(
+        raise DateOrderError(
             f"{place}: {quoted(match[0])} is not a date in the order {order}. "
-            "Correct the cell or --date-order."
+            f"Correct the cell or {option('date_order')}."
         )
     year = match[4] if len(match[4]) == 4 else ("19" if match[4] > "68" else "20") + match[4]
     return f"{year}-{month:0>2}-{day:0>2}"
@@ -146,7 +152,7 @@ def _parse_spelled(text: str, zone: str, place: str) -> datetime:
         if name not in _OFFSETS:
             raise InputError(
                 f"{place}: the zone {name} is unknown or has several meanings. "
-                "Name it with --timezone, or write an offset such as +01:00."
+                f"Name it with {option('timezone')}, or write an offset such as +01:00."
             )
         return timezone(timedelta(hours=_OFFSETS[name]))
 

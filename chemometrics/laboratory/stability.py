@@ -7,6 +7,7 @@ import numpy as np
 from spectrail.chemometrics.arrays import Array
 from spectrail.chemometrics.laboratory.trends import Series, StabilityLimits, Trend, shortest, trend
 from spectrail.errors import InputError
+from spectrail.messages import option
 
 COMMON = "common intercept and slope"
 COMMON_SLOPE = "separate intercepts, common slope"
@@ -63,7 +64,7 @@ def _check(series: Series) -> None:
         if not np.ptp(series.t[series.codes == code]):
             raise InputError(
                 f"Batch {name} has results at one time only, so it has no trend. "
-                f"Add later results, or leave it out with --where 'batch!={name}'."
+                f"Add later results, or leave it out with {option('where', f'batch!={name}')}."
             )
     if len(series.t) <= 2 * len(series.names):
         raise InputError("With two results a batch, the error is unknown. Add a time point.")

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from spectrail.chemometrics.arrays import Array, Indices, as_numbers
 from spectrail.errors import InputError, LimitError
+from spectrail.messages import option
 
 HORIZON = 1200.0  # months
 MAX_BATCHES = 500
@@ -25,7 +26,9 @@ class StabilityLimits:
     def __post_init__(self) -> None:
         given = [limit for limit in (self.lower, self.upper) if limit is not None]
         if not (given and np.isfinite(given).all()):
-            raise InputError("Give a limit as a number: --lower, --upper or both.")
+            raise InputError(
+                f"Give a limit as a number: {option('lower')}, {option('upper')} or both."
+            )
         if given[1:] and given[0] >= given[1]:
             raise InputError(f"The lower limit {given[0]:g} must be below the upper {given[1]:g}.")
         if not 0.5 < self.confidence < 1:
@@ -100,7 +103,9 @@ class Series:
             raise InputError("Stability needs at least three results, at months of 0 or more.")
         codes = {name: code for code, name in enumerate(dict.fromkeys(batches))}
         if len(codes) > MAX_BATCHES:
-            raise LimitError(f"There are over {MAX_BATCHES} batches. Choose some with --where.")
+            raise LimitError(
+                f"There are over {MAX_BATCHES} batches. Choose some with {option('where')}."
+            )
         return cls(list(codes), np.array([codes[name] for name in batches]), t, y)
 
     def sums(self, values: Array) -> Array:

@@ -73,7 +73,7 @@ def vet(query: str, place: str, prefixes: Mapping[str, str] = PREFIXES) -> None:
         if token["update"]:
             raise InputError(
                 f"{place} uses {token['update'].upper()}, but SPARQL here only reads. "
-                "Add facts with `spectrail import`."
+                "Add facts by importing them."
             )
         if token["namespace"] is not None:
             known[token["declared"]] = token["namespace"]

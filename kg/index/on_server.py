@@ -35,6 +35,7 @@ from spectrail.kg.rdf.mapping import ntriples
 from spectrail.kg.sandbox import run_limited
 from spectrail.kg.vocabulary.shipped import ontology
 from spectrail.kg.vocabulary.terms import Triple, expand, literal, term
+from spectrail.messages import call
 
 TRIPLES_A_REQUEST = 500  # Virtuoso compiles each to SQL, and refuses 2,000
 
@@ -146,7 +147,7 @@ class ServerIndex(Index):
         if float(found[0]["double"]["value"]) != _NEEDS_EVERY_DIGIT:
             raise StorageError(
                 f"{self.endpoint.url} rounds doubles, so its answers would be wrong. Upgrade it, "
-                "or go back to the embedded index: `spectrail migrate --sparql embedded`."
+                f"or go back to the embedded index: {call('migrate', sparql='embedded')}."
             )
         return str(found[0]["marker"]["value"])
 

@@ -13,6 +13,7 @@ from pyoxigraph import Quad, RdfFormat, parse
 from spectrail.errors import InputError, LimitError, StorageError, TimeLimitError
 from spectrail.kg.index.answering import check_size
 from spectrail.kg.vocabulary.terms import expand
+from spectrail.messages import option
 
 AUTH_VARIABLE = "SPECTRAIL_SPARQL_AUTH"
 OWN_SECONDS = 120.0  # for our own requests; users' queries bring their limit
@@ -125,7 +126,7 @@ class SparqlClient:
         except httpx.ReadTimeout:
             raise TimeLimitError(
                 f"{url} did not answer within the time limit of {seconds:g} s. "
-                "Narrow the query, or raise the limit with --time-limit."
+                f"Narrow the query, or raise the limit with {option('time_limit')}."
             ) from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise StorageError(

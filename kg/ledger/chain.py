@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from spectrail.errors import ConflictError, IntegrityError, LimitError, StorageError
 from spectrail.kg.ledger.database import Database, Sqlite, UnconfirmedCommitError
 from spectrail.kg.ledger.packing import packed, unpacked
+from spectrail.messages import call
 
 END = 2**62  # a position past every entry
 MAX_ID_BYTES = 800  # percent-encoded, it still fits PostgreSQL's index
@@ -109,7 +110,7 @@ class Ledger:
                 time.sleep(0.2)
         raise StorageError(
             f"{self.path} went away during a commit, so entry {head.seq} may or may not be stored. "
-            "When it is back, look with `spectrail history`, or repeat with the same "
+            f"When it is back, look with {call('history')}, or repeat with the same "
             "idempotency key."
         )
 
@@ -143,7 +144,7 @@ class Ledger:
             fault = "does not match its hash" if found else "is missing"
             raise IntegrityError(
                 f"The stored array or file {hash[:12]} {fault}. "
-                "Run `spectrail verify`, and restore the workspace from a backup."
+                f"Run {call('verify')}, and restore the workspace from a backup."
             )
         return data
 

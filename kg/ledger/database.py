@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import apsw
 
 from spectrail.errors import IntegrityError, StorageError
+from spectrail.messages import call
 
 WAIT_SECONDS = 300
 
@@ -61,8 +62,8 @@ class Database(Protocol):
 
 def moved_error(place: str) -> StorageError:
     return StorageError(
-        f"{place} holds no ledger, or `spectrail migrate` has moved it. Nothing was stored. "
-        "Restart this program; on another machine, join the new ledger with `spectrail init`."
+        f"{place} holds no ledger, or {call('migrate')} has moved it. Nothing was stored. "
+        f"Restart this program; on another machine, join the new ledger with {call('init')}."
     )
 
 

@@ -16,7 +16,7 @@ from spectrail.errors import InputError, IntegrityError, NotFoundError, StorageE
 from spectrail.kg.ledger.chain import END, Entry, Ledger
 from spectrail.kg.records.base import KEY, KINDS, Key, R, Record, split_key
 from spectrail.kg.records.facts import Analyte, Origin, Spectrum
-from spectrail.messages import suggest
+from spectrail.messages import call, suggest
 
 FORMAT_VERSION = 1
 
@@ -47,7 +47,7 @@ def decode(entry: Entry) -> Record:
     if not entry.intact:
         raise IntegrityError(
             f"Ledger entry {entry.seq} ({entry.kind}:{entry.id}) does not match its hash. "
-            "Run `spectrail verify`, and restore the workspace from a backup."
+            f"Run {call('verify')}, and restore the workspace from a backup."
         )
     return _decoder(entry.kind).decode(entry.body)
 
@@ -103,7 +103,7 @@ class Records:
 
     def entry(self, seq: int) -> Entry:
         if (entry := next(self.ledger.entries(seq - 1, seq), None)) is None:
-            raise IntegrityError(f"Ledger entry {seq} is missing. Run `spectrail verify`.")
+            raise IntegrityError(f"Ledger entry {seq} is missing. Run {call('verify')}.")
         return entry
 
     def at(self, seq: int) -> Record:
@@ -134,7 +134,7 @@ class Records:
         kind, id, revision = split_key(key)
         entries = self.ledger.revisions(kind, id, self.upto)
         if not 0 < revision <= len(entries):
-            raise NotFoundError(f"There is no record {self.iri(key)}. Try `spectrail list {kind}`.")
+            raise NotFoundError(f"There is no record {self.iri(key)}. Try {call('list', kind)}.")
         return entries[revision - 1 :]
 
     def get(self, key: Key, record_type: type[R]) -> R:
@@ -184,7 +184,7 @@ class Records:
     def entries_linking(self, key: Key, record_type: type[Record], last: int = END) -> list[Entry]:
         entries = self.ledger.linking(key, record_type.kind, self.upto, last)
         if stray := [entry.seq for entry in entries if entry.kind != record_type.kind]:
-            raise IntegrityError(f"Ledger entry {stray[0]} was replaced. Run `spectrail verify`.")
+            raise IntegrityError(f"Ledger entry {stray[0]} was replaced. Run {call('verify')}.")
         return entries
 
     def ever_linking(self, key: Key, record_type: type[R], last: int = END) -> list[R]:
@@ -210,9 +210,7 @@ class Records:
         if not found:
             kind = record_type.kind
             known = (record.id for record in self.all(record_type) if record.versioned)
-            hint = (
-                suggest(name, known) if record_type.versioned else f"Try `spectrail list {kind}`."
-            )
+            hint = suggest(name, known) if record_type.versioned else f"Try {call('list', kind)}."
             raise NotFoundError(f"There is no {kind} {name!r}. {hint}")
         return cast(R, found[0])
 
@@ -227,7 +225,7 @@ class Records:
         if not found:
             raise NotFoundError(
                 f"Nothing here has the id {name!r}. Ids are case-sensitive; "
-                "`spectrail list KIND` shows them."
+                f"{call('list', 'KIND')} shows them."
             )
         if len(found) > 1:
             choices = " or ".join(f"{record.kind}:{record.id}" for record in found)

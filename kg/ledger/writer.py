@@ -20,6 +20,7 @@ from spectrail.kg.records.base import Blob, Key, R, Record, marked_fields, short
 from spectrail.kg.records.derived import Software
 from spectrail.kg.records.facts import File
 from spectrail.kg.records.governance import Alarm
+from spectrail.messages import call
 
 _PACKAGES = ("spectrail", "numpy", "scipy", "scikit-learn", "pyoxigraph", "pyshacl", "rdflib")
 
@@ -193,5 +194,5 @@ def conflict(place: str, stored: Record, offered: Record, remedy: str = "") -> C
     return ConflictError(
         f"{place or 'The input'}: {stored.label} is already stored with other content "
         f"({'; '.join(clashes[:3])}). Nothing was stored. {remedy}, "
-        "or change the stored one with `spectrail correct`."
+        f"or change the stored one with {call('correct')}."
     )

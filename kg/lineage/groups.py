@@ -15,7 +15,7 @@ from spectrail.kg.rdf.mapping import ntriples
 from spectrail.kg.records.base import Key, id_of
 from spectrail.kg.vocabulary.shipped import named_queries
 from spectrail.kg.vocabulary.terms import DERIVED_FROM, PREFIXES, term
-from spectrail.messages import some, suggest
+from spectrail.messages import call, some, suggest
 
 MIN_GROUPS = 3
 
@@ -136,7 +136,7 @@ class Groups:
         if not any(self.names(claim)):
             raise InputError(
                 f"No row has a {claim}, so the rows cannot be grouped by it. "
-                f"{suggest(claim, self.kinds)} `spectrail import lineage` adds ancestors."
+                f"{suggest(claim, self.kinds)} {call('import_lineage')} adds ancestors."
             )
         if lacking := self.lacking(claim):
             raise InputError(

@@ -19,6 +19,7 @@ from spectrail.kg.lineage import Lineage
 from spectrail.kg.records.base import Key, make_key
 from spectrail.kg.records.facts import Batch, Edge, Sample, Spectrum
 from spectrail.kg.records.governance import CLEANING, Event
+from spectrail.messages import call
 
 _BATCHES_KEPT = 1000
 
@@ -104,8 +105,8 @@ class Runs:
             lacking = "batch" if batch is None else "time"
             raise InputError(
                 f"Spectrum {spectrum.id} has no {lacking}, so it cannot be averaged along time. "
-                f"Give it one with `spectrail correct {spectrum.id} {lacking}=…`, or use a model "
-                "without a window."
+                f"Give it one with {call('correct', spectrum.id, **{lacking: '…'})}, "
+                "or use a model without a window."
             )
         if batch not in self.order.batches:
             self.order.batches[batch] = self._read(batch)

@@ -11,6 +11,7 @@ from typing import Any
 from spectrail.errors import InputError
 from spectrail.kg.vocabulary.shipped import shipped
 from spectrail.kg.vocabulary.terms import expand
+from spectrail.messages import call
 
 MASS_CONCENTRATION = expand("st:MassConcentration")
 AMOUNT_CONCENTRATION = expand("st:AmountConcentration")
@@ -107,7 +108,8 @@ def convert(
 def _conversion(source: str, target: str, molar_mass: float | None) -> tuple[Fraction, Fraction]:
     if not convertible(source, target, molar_mass):
         remedy = (
-            "Declare the analyte's molar mass with `spectrail analyte NAME --molar-mass`."
+            "Declare the analyte's molar mass with "
+            f"{call('declare_analyte', 'NAME', molar_mass='MASS')}."
             if convertible(source, target, 1.0)
             else "They measure different things."
         )

@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 from itertools import islice
 
 from spectrail.errors import InputError
+from spectrail.messages import option
 
 Cell = str | float  # workbooks and data frames hold numbers that need no parsing
 CellSource = Callable[[], Iterable[Cell]]
@@ -129,7 +130,7 @@ class Notation:
         if self._stated and found and self._stated not in found:
             raise InputError(
                 f"{place()}: {quoted(cell)} is not a number with the decimal mark "
-                f"{self._stated!r}. Correct the cell or --decimal."
+                f"{self._stated!r}. Correct the cell or {option('decimal')}."
             )
         if len(values := set(found.values())) == 1:
             return values.pop()
@@ -140,7 +141,8 @@ class Notation:
                 return found[self._usual]
             raise InputError(
                 f"{place()}: {quoted(cell)} is ambiguous: it could be {found['.']:g} or "
-                f"{found[',']:g}. Give the decimal mark with --decimal . or --decimal ,"
+                f"{found[',']:g}. Give the decimal mark with {option('decimal', '.')} "
+                f"or {option('decimal', ',')}"
             )
         if is_missing(cell):
             return math.nan

@@ -6,8 +6,9 @@ from dataclasses import replace
 from datetime import datetime
 
 from spectrail.errors import InputError
+from spectrail.messages import option
 from spectrail.readers.instruments.file import InstrumentFile
-from spectrail.readers.times import parse_time
+from spectrail.readers.times import DateOrderError, parse_time
 
 _FIRST_YEAR = 1970  # a clock that was never set gives an earlier one
 _ANY_TIME = datetime.fromisoformat("2001-01-15T12:00")
@@ -29,7 +30,8 @@ def acquired(
         time = parse_time(written, options, file.name)
     except InputError as error:
         parse_time(_ANY_TIME, options, file.name)  # an unknown zone is the user's to correct
-        remedy = " --date-order can settle it." if "--date-order" in str(error) else ""
+        is_order = isinstance(error, DateOrderError)
+        remedy = f" {option('date_order')} can settle it." if is_order else ""
         file.note(f"the time {written} is not valid or is ambiguous, and was left out.{remedy}")
         return None
     if time.year < _FIRST_YEAR:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrail.errors import InputError
+from spectrail.messages import option
 from spectrail.readers.limits import check_size
 from spectrail.readers.rows import ReadOptions, ReferenceRow, SpectrumRow, Technique
 
@@ -82,7 +83,9 @@ class InstrumentFile:
             raise self.unusable(f"no {kind} {wanted!r}", f"Choose one of: {', '.join(names)}.")
         chosen = wanted if wanted in matches else matches[0]
         if others := [name for name in names if name != chosen]:
-            self.note(f"read the {kind} {chosen}; --sheet can choose {', '.join(others)}.")
+            self.note(
+                f"read the {kind} {chosen}; {option('sheet')} can choose {', '.join(others)}."
+            )
         return chosen
 
     def add(
@@ -105,7 +108,7 @@ class InstrumentFile:
                 raise self.damaged("its axis is not finite")
             axis = self._axes.setdefault(axis.tobytes(), axis)
         if unit is None and self.options.axis_unit is None:
-            self.note("the axis has no known unit; --axis-unit can state one.")
+            self.note(f"the axis has no known unit; {option('axis_unit')} can state one.")
         self.rows.append(
             SpectrumRow(
                 place=f"{self.name}, spectrum {len(self.rows) + 1}",

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from spectrail.messages import option
 from spectrail.readers.axes import unit_in
 from spectrail.readers.instruments.file import Floats, InstrumentFile
 from spectrail.readers.instruments.matlab_container import is_mat_file, load_variables
@@ -48,7 +49,7 @@ def read(file: InstrumentFile) -> None:
         raise file.unusable(
             f"only bare matrices without an axis ({', '.join(names)})",
             "Save a vector such as `wavelengths` beside the spectra, or name a matrix with "
-            "--sheet to read its rows against channel numbers.",
+            f"{option('sheet')} to read its rows against channel numbers.",
         )
     if matrix.rival_axes:
         raise file.unusable(
@@ -217,6 +218,6 @@ def _properties(file: InstrumentFile, matrices: dict[str, _Matrix], chosen: str)
     ((name, matrix),) = fitting.items()
     file.note(
         f"the columns of {name} ({', '.join(matrix.column_labels)}) were matched by row; "
-        "--reference HEADER=UNIT makes one a reference."
+        f"{option('references', {'HEADER': 'UNIT'})} makes one a reference."
     )
     return dict(zip(matrix.column_labels, matrix.values.T, strict=True))

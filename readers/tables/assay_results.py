@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from spectrail.errors import InputError
+from spectrail.messages import option
 from spectrail.readers.containers.cells import (
     Cell,
     MaybePercent,
@@ -89,7 +90,8 @@ def declared_columns(table: ColumnTable, *, parentheses: bool) -> list[ResultCol
                 if header.endswith("]"):
                     raise InputError(
                         f"{table.name}: the header {quoted(header)} contradicts the unit "
-                        f"{stated[column]!r} given with --reference. Correct one of them."
+                        f"{stated[column]!r} given with {option('references')}. "
+                        "Correct one of them."
                     )
                 analyte = header  # the parentheses hold something else, such as a method
             unit = stated[column] or unit
@@ -180,7 +182,9 @@ def read_results(
         unit = units[row] or declared
         _check_unit(unit, declared, place)
         if not (unit or "unit" in result.details) and result.units:
-            raise InputError(f"{place}: {analyte} has no unit. Add --reference '{analyte}=UNIT'.")
+            raise InputError(
+                f"{place}: {analyte} has no unit. Add {option('references', {analyte: 'UNIT'})}."
+            )
         cell, uncertainty = in_unit(cell, unit), uncertainties[row]
         if uncertainty and isinstance(given := table.columns[spread][row], Percent):
             uncertainty = float(in_unit(given, unit))

@@ -18,7 +18,7 @@ from spectrail.readers.axes import (
 from spectrail.readers.containers.cells import Cell, is_missing, is_number, text_of
 from spectrail.readers.containers.grid import CellGrid
 from spectrail.readers.limits import check_size
-from spectrail.readers.rows import ReadOptions, SpectrumRow
+from spectrail.readers.rows import ReadOptions, SpectrumRow, column_option
 from spectrail.readers.tables.column_table import HEADER_SEARCH_ROWS, is_summary
 from spectrail.readers.tables.headers import (
     SPECTRUM_ROLES,
@@ -169,7 +169,7 @@ def _pairs(
             if len(stage) < len(others):
                 notes.append(
                     f"{body.name}: read {names[stage[0]]!r} against {names[axis]!r}. "
-                    "Choose others with --column value=HEADER and --column axis=HEADER."
+                    f"Choose others with {column_option('value')} and {column_option('axis')}."
                 )
             others = stage
             break

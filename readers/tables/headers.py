@@ -9,6 +9,7 @@ from functools import lru_cache
 from spectrail.errors import InputError
 from spectrail.readers.containers.cells import quoted
 from spectrail.readers.detectors import detector_unit
+from spectrail.readers.rows import column_option
 
 # For each role, patterns for `key_of(header)`. A later one counts only if no earlier one matches.
 Roles = Mapping[str, Sequence[str]]
@@ -164,7 +165,7 @@ def assign_roles(
             if len(found) > 1:
                 raise InputError(
                     f"{name}: the columns {listed(headers[i] for i in found)} could each be the "
-                    f"{role}. Choose one with --column {role}=HEADER."
+                    f"{role}. Choose one with {column_option(role)}."
                 )
             if found:
                 assigned[role] = found[0]

@@ -10,7 +10,7 @@ from spectrail.readers.containers.cells import Notation, is_missing, quoted, tex
 from spectrail.readers.containers.grid import CellGrid
 from spectrail.readers.containers.opening import Source
 from spectrail.readers.files import read_table
-from spectrail.readers.rows import Reading, ReadOptions
+from spectrail.readers.rows import Reading, ReadOptions, column_option
 from spectrail.readers.tables.column_table import (
     ColumnTable,
     OtherTableError,
@@ -106,7 +106,7 @@ class _Sheet:
         if absent := next((role for role in needed if role not in found), None):
             raise OtherTableError(
                 f"{grid.name} has no {absent} column; its headers are {listed(headers.values())}. "
-                f"Add it, or name it with --column {absent}=HEADER."
+                f"Add it, or name it with {column_option(absent)}."
             )
         body = body_below(grid, top, notes)
         body.check_width(len(headers), allow_short=True)

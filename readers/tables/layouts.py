@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrail.errors import InputError
+from spectrail.messages import option
 from spectrail.readers.axes import (
     Channels,
     axis_rank,
@@ -17,7 +18,7 @@ from spectrail.readers.axes import (
 from spectrail.readers.containers.cells import is_number, text_of
 from spectrail.readers.containers.grid import CellGrid
 from spectrail.readers.file_names import named_after_file
-from spectrail.readers.rows import ReadOptions, SpectrumRow
+from spectrail.readers.rows import ReadOptions, SpectrumRow, column_option
 from spectrail.readers.tables.column_table import HEADER_SEARCH_ROWS, OtherTableError
 from spectrail.readers.tables.columns import spectra_in_columns
 from spectrail.readers.tables.headers import SPECTRUM_ROLES, is_role, key_of, listed, split_unit
@@ -51,7 +52,7 @@ def _read(grid: CellGrid, options: ReadOptions, notes: list[str]) -> tuple[list[
             return spectra_in_long_table(grid, row, axis, options, notes), False
         return spectra_in_columns(grid, row, axis, options, notes), True
     if options.layout == "long":
-        raise InputError(f"{grid.name} has no axis column. Name it with --column axis=HEADER.")
+        raise InputError(f"{grid.name} has no axis column. Name it with {column_option('axis')}.")
     if channels is None:
         raise _no_axis(grid, top)
     if (options.layout or _orientation(grid, top, channels, width)) == "rows":
@@ -176,7 +177,8 @@ def _orientation(grid: CellGrid, top: int, channels: Channels, width: int) -> st
         return "rows" if _is_axis_like(across) else "columns"
     raise InputError(
         f"{grid.place(top)}: both this row and the first column could be the axis. "
-        "Say where the spectra lie with --layout rows or --layout columns."
+        f"Say where the spectra lie with {option('layout', 'rows')} "
+        f"or {option('layout', 'columns')}."
     )
 
 

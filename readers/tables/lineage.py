@@ -2,7 +2,7 @@
 
 from spectrail.errors import InputError
 from spectrail.readers.containers.grid import CellGrid
-from spectrail.readers.rows import LineageRow, ReadOptions
+from spectrail.readers.rows import LineageRow, ReadOptions, column_option
 from spectrail.readers.tables.column_table import (
     ColumnTable,
     OtherTableError,
@@ -28,7 +28,7 @@ def lineage_in(grid: CellGrid, options: ReadOptions, notes: list[str]) -> list[L
         if role not in roles:
             raise OtherTableError(
                 f"{grid.name} has no {role} column; its headers are {listed(headers.values())}. "
-                f"Add it, or name it with --column {role}=HEADER."
+                f"Add it, or name it with {column_option(role)}."
             )
     body = body_below(grid, top, notes)
     # People leave off the empty parent of a root, but a short last line may be a cut one.

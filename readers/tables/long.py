@@ -10,7 +10,7 @@ from spectrail.readers.axes import PIXEL_RANK, axis_rank, check_axis, is_monoton
 from spectrail.readers.containers.cells import Cell, is_missing, is_number, quoted, text_of
 from spectrail.readers.containers.grid import CellGrid
 from spectrail.readers.limits import check_size
-from spectrail.readers.rows import ReadOptions, SpectrumRow
+from spectrail.readers.rows import ReadOptions, SpectrumRow, column_option
 from spectrail.readers.tables.column_table import body_below
 from spectrail.readers.tables.headers import (
     SPECTRUM_ROLES,
@@ -110,7 +110,7 @@ def _value_column(name: str, headers: dict[int, str], options: ReadOptions) -> i
     if len(found) != 1:
         raise InputError(
             f"{name} is a long table, but no single column is named as its values. "
-            "Choose one with --column value=HEADER."
+            f"Choose one with {column_option('value')}."
         )
     return found[0]
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from spectrail.errors import InputError
+from spectrail.messages import option
 from spectrail.readers.containers.cells import is_missing, text_of
 from spectrail.readers.containers.grid import CellGrid
-from spectrail.readers.rows import ReadOptions, ReferenceRow
+from spectrail.readers.rows import ReadOptions, ReferenceRow, column_option
 from spectrail.readers.tables.assay_results import (
     DETAILS,
     ResultColumn,
@@ -35,13 +36,21 @@ from spectrail.readers.tables.headers import (
     split_unit,
 )
 
-_HOW_TO_DECLARE = (
-    "Write the unit in the header, as in glucose [g/L], or give --reference HEADER=UNIT."
-)
-ONLY_SOME = "To take only some analytes, name each with --analyte."
 # The status of a batch is its disposition, and the results of a rejected batch stand.
 _STATUS = re.compile(r"((result|sample|test|assay|analysis|review|approval)_)?(status|state)")
 _VOID = re.compile(r"invalid(ated)?|rejected|cancell?ed|void(ed)?")
+
+
+def only_some() -> str:
+    return f"To take only some analytes, name each with {option('analytes')}."
+
+
+ONLY_SOME = only_some()
+
+
+def _how_to_declare() -> str:
+    stated = option("references", {"HEADER": "UNIT"})
+    return f"Write the unit in the header, as in glucose [g/L], or give {stated}."
 
 
 def references_in(grid: CellGrid, options: ReadOptions, notes: list[str]) -> list[ReferenceRow]:
@@ -53,7 +62,7 @@ def references_in(grid: CellGrid, options: ReadOptions, notes: list[str]) -> lis
     if not roles.keys() & {"sample", "batch", "time", "date", "hours"}:
         raise OtherTableError(
             f"{grid.name} has no column for the sample, batch, time or process hour; its headers "
-            f"are {listed(headers.values())}. Name one with --column sample=HEADER."
+            f"are {listed(headers.values())}. Name one with {column_option('sample')}."
         )
     body.check_width(len(headers))
     if not {"analyte", "value"} <= roles.keys():
@@ -90,7 +99,7 @@ def references_in(grid: CellGrid, options: ReadOptions, notes: list[str]) -> lis
         found = [pair for each in results for pair in read_results(table, each, notation, shared)]
     except InputError as error:
         if has_several or len(known) > 1:
-            raise InputError(f"{error} {ONLY_SOME}") from None
+            raise InputError(f"{error} {only_some()}") from None
         raise
     rows = [row for _, row in sorted(found, key=lambda pair: pair[0])]
     if not rows:
@@ -126,7 +135,7 @@ def _chosen(analytes: list[str], options: ReadOptions, name: str, notes: list[st
     if absent := wanted.difference(keys):
         text = f"{name} has no {listed(sorted(absent))}, only {listed(dict.fromkeys(analytes))}."
         if absent == wanted:
-            raise OtherTableError(f"{text} Correct --analyte.")
+            raise OtherTableError(f"{text} Correct {option('analytes')}.")
         notes.append(text)
     return [at for at, key in enumerate(keys) if key in wanted or not wanted]
 
@@ -160,11 +169,12 @@ def _long_column(table: ColumnTable, analytes: set[str]) -> ResultColumn:
         if find_header(header, table.headers, table.name) != column or unit not in (None, stated):
             raise InputError(
                 f"{table.name} is a long table, whose results are in {table.headers[column]!r}. "
-                f"Leave out --reference {header}={stated}."
+                f"Leave out {option('references', {header: stated})}."
             )
         unit = stated
     if unit is None and not units and "unit" not in table.roles:
-        raise InputError(f"{table.name} has no unit column. Add one, or --reference ANALYTE=UNIT.")
+        remedy = option("references", {"ANALYTE": "UNIT"})
+        raise InputError(f"{table.name} has no unit column. Add one, or {remedy}.")
     details = {role: table.roles[role] for role in DETAILS if role in table.roles}
     return ResultColumn(column, None, unit, details, units=units)
 
@@ -184,9 +194,9 @@ def _wide_columns(table: ColumnTable, notes: list[str]) -> list[ResultColumn]:
     names = listed(table.headers[column] for column in undeclared)
     if not results:
         cause = f"no unit is given for {names}" if names else "no column holds results"
-        raise OtherTableError(f"{table.name} yields no reference: {cause}. {_HOW_TO_DECLARE}")
+        raise OtherTableError(f"{table.name} yields no reference: {cause}. {_how_to_declare()}")
     if names:
-        notes.append(f"{table.name}: passed over {names}, for want of a unit. {_HOW_TO_DECLARE}")
+        notes.append(f"{table.name}: passed over {names}, for want of a unit. {_how_to_declare()}")
     common = {role: table.roles[role] for role in DETAILS if role in table.roles}
     for role in ("uncertainty", "qualifier") if len(results) > 1 else ():
         if role in common:

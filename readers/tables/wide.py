@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrail.errors import InputError
+from spectrail.messages import option
 from spectrail.readers.axes import Channels, names_spectral_axis, rough_numbers, unit_in
 from spectrail.readers.containers.cells import (
     Cell,
@@ -19,7 +20,7 @@ from spectrail.readers.containers.cells import (
 )
 from spectrail.readers.containers.grid import CellGrid
 from spectrail.readers.limits import check_size
-from spectrail.readers.rows import ReadOptions, ReferenceRow, SpectrumRow
+from spectrail.readers.rows import ReadOptions, ReferenceRow, SpectrumRow, column_option
 from spectrail.readers.tables.assay_results import (
     declared_columns,
     is_result,
@@ -78,7 +79,9 @@ def spectra_in_rows(
         headers[-1], columns[-1] = "index", [grid.index[line - 1] for line in body.lines]
         table = replace(table, roles={**table.roles, "id": -1})
     if headers and not table.roles.keys() & {"id", "sample"}:
-        notes.append(f"{grid.name} has no id or sample column. Name one with --column id=HEADER.")
+        notes.append(
+            f"{grid.name} has no id or sample column. Name one with {column_option('id')}."
+        )
     return described_spectra(table, notation, [axis] * len(body), values, unit, notes)
 
 
@@ -183,7 +186,8 @@ def described_spectra(
         if _AMOUNT.search(stated or "") and any(map(is_result, table.columns[column])):
             notes.append(
                 f"{table.name}: {quoted(table.headers[column])} is kept as an attribute. If it "
-                f"holds references, add --reference '{name}={stated}', or write {name} [{stated}]."
+                f"holds references, add {option('references', {name: stated})}, "
+                f"or write {name} [{stated}]."
             )
     return [
         SpectrumRow(

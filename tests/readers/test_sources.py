@@ -108,7 +108,7 @@ def test_two_sheets_of_spectra_need_a_choice(tmp_path):
     path = workbook(
         tmp_path / "a.xlsx", A=[["id", 1, 2], ["a", 0, 0]], B=[["id", 1, 2], ["b", 0, 0]]
     )
-    with pytest.raises(InputError, match="--sheet"):
+    with pytest.raises(InputError, match="`sheet`"):
         read_spectra(path)
     assert read_spectra(path, ReadOptions(sheet="b")).rows[0].id == "b"
     with pytest.raises(InputError, match="Its sheets are A, B"):

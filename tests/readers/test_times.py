@@ -29,7 +29,7 @@ def test_spellings_of_one_time(text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("01/02/2026", "ambiguous.*--date-order"),
+        ("01/02/2026", "ambiguous.*`date_order='dmy'`"),
         ("26-03-14 10:00", "ambiguous"),
         ("26/03/14 10:00", "ambiguous"),
         ("2026-10-25 02:30", "occurs twice in Europe/Berlin"),

@@ -73,7 +73,7 @@ def test_a_wide_table_gives_each_analyte_its_own_details(saved):
     ]
     assert reading.rows[0].process_hours == 1.5
     assert "'pH'" in reading.notes[0]
-    assert "--reference" in reading.notes[0]
+    assert "`references={'HEADER': 'UNIT'}`" in reading.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -92,9 +92,9 @@ def test_a_wide_table_gives_each_analyte_its_own_details(saved):
         ("sample,glucose [g/L]\na,<50 mg/L\n", "'mg/L' contradicts 'g/L'"),
         ("sample,glucose [g/L]\na,50mg/L\n", "'mg/L' contradicts 'g/L'"),
         ("sample,a [g/L],flag,b [g/L]\ns,1,<,2\n", "which results the signs in 'flag'"),
-        ("sample,analyte,value,unit\ns,a,1,g/L\ns,look,clear,\n", "'clear'.*--analyte"),
+        ("sample,analyte,value,unit\ns,a,1,g/L\ns,look,clear,\n", "'clear'.*`analytes`"),
         ("batch,Time (IST),a [g/L]\nB,2026-03-01 11:00,1\n", "several meanings"),
-        ("vial,glucose [g/L]\na,1\n", "--column sample=HEADER"),
+        ("vial,glucose [g/L]\na,1\n", "`columns={'sample': 'HEADER'}`"),
         ("batch,date,glucose [g/L]\na,2026-03-01,1\n", "no time of day"),
         ("sample,a [g/L],b [g/L],sd\ns,1,2,3\n", "could belong to any of 2"),
         ("sample,a [g/L],a sd [%]\ns,1,2\n", "not in the unit of its results"),
@@ -205,7 +205,7 @@ def test_a_long_table_takes_units_and_a_choice_of_analytes(saved):
 
 def test_a_unit_in_parentheses_beside_spectra_gets_a_note(saved):
     file = saved("id,glucose (g/L),400,402,404\ns,1,1,2,3\n")
-    assert "--reference 'glucose=g/L'" in read_spectra(file).notes[0]
+    assert "`references={'glucose': 'g/L'}`" in read_spectra(file).notes[0]
     assert read_spectra(file, ReadOptions(references={"glucose": "g/L"})).notes == ()
 
 

@@ -71,15 +71,15 @@ REFUSED = [
     (CLEAN.replace("400", ""), "the header '' is unlike"),
     ("id;x [g/L];1;2\na;3.125;0,5;1\nb;2.5;0,5;1\n", "'3.125' is ambiguous"),
     (CLEAN.replace("b,", ","), "line 3 has no id"),
-    ("id;400;402\na;1.234;987\n", "'1.234' is ambiguous.*--decimal"),
+    ("id;400;402\na;1.234;987\n", "'1.234' is ambiguous.*`decimal=','`"),
     ("id,batch,Batch ID,400,402\na,1,2,3,4\n", "could each be the batch"),
     ("id,note,note,400,402\na,1,2,3,4\n", "two columns named 'note'"),
-    ("id,time,400,402\na,1.5,3,4\n", "--column hours=HEADER"),
+    ("id,time,400,402\na,1.5,3,4\n", "`columns={'hours': 'HEADER'}`"),
     ("sample,glucose,lactate\ns1,1,2\ns2,3,4\n", "no spectra with an axis"),
     ("sample,glucose,lactate\n1,5,2\n2,3,4\n3,1,1\n", "no spectra with an axis"),
     ("sample,glucose\n1,5\n2,3\n3,1\n", "no spectra with an axis"),
     ("0.3,0.1,0.2\n0.5,0.9,0.1\n0.2,0.1,0.7\n", "no spectra with an axis"),
-    ("400,402,404\n500,3,1\n600,2,5\n", "--layout"),
+    ("400,402,404\n500,3,1\n600,2,5\n", "`layout='rows'`"),
     ("wavenumber,a,b\n400,1,2\n,1,2\n404,1,2\n", "line 3 has a value but no axis value"),
     ("400 1\n402 2\n401 3\n403 3\n", "line 3: the axis value '401' follows '402'"),
     ("400\t1\n402\t2\n40", "line 3 has 1 of 2 cells"),
@@ -212,7 +212,7 @@ def test_axis_unit(saved, header, options, unit):
 
 
 def test_an_option_cannot_contradict_the_files_unit(saved):
-    with pytest.raises(InputError, match="in nm, but --axis-unit says cm-1"):
+    with pytest.raises(InputError, match="in nm, but `axis_unit` says cm-1"):
         read_spectra(saved("id,400 nm,402 nm\na,1,2\n"), ReadOptions(axis_unit="cm-1"))
 
 

@@ -1,12 +1,14 @@
 """The filled rows of a text file, worksheet or data frame, before any has a meaning."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Self
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,9 +18,8 @@ from spectrail.readers.limits import MAX_VALUES, check_count
 
 Record = str | Sequence[Cell]  # a line with no quotes stays whole until its cells are needed
 
-_BULK_VALUES = 300_000  # below this, loading pyarrow costs more than it saves
 _CHUNK_VALUES = 100_000
-_THREADS = 3  # pyarrow parses while Python prepares the next chunks
+_JSON = msgspec.json.Decoder(list[float | None])
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,26 +115,21 @@ class CellGrid:
         check_count(self.name, len(self) * len(indices), MAX_VALUES, "values")
         block = np.empty((len(self), len(indices)))
         step = math.ceil(_CHUNK_VALUES / len(indices))
-        bulk = block.size > _BULK_VALUES and bool(self.separator)
-
-        def fill(start: int) -> None:
+        for start in range(0, len(self), step):
             chunk = self[start : start + step]
             try:
-                values = chunk._plain_numbers(indices, notation, bulk)
+                values = chunk._plain_numbers(indices, notation)
                 block[start : start + step] = values.reshape(len(chunk), len(indices))
             except ValueError:
                 for row in range(start, start + len(chunk)):
                     block[row] = self._row_numbers(row, indices, labels, notation)
-
-        with ThreadPoolExecutor(_THREADS) as pool:
-            list((pool.map if bulk else map)(fill, range(0, len(self), step)))
         return block
 
     def _row_numbers(
         self, row: int, indices: Sequence[int], labels: Sequence[str], notation: Notation
     ) -> NDArray[np.float64] | list[float]:
         try:
-            return self[row : row + 1]._plain_numbers(indices, notation, bulk=False)
+            return self[row : row + 1]._plain_numbers(indices, notation)
         except ValueError:
             cells = self.cells(row)
         return [
@@ -141,9 +137,7 @@ class CellGrid:
             for i in indices
         ]
 
-    def _plain_numbers(
-        self, indices: Sequence[int], notation: Notation, bulk: bool
-    ) -> NDArray[np.float64]:
+    def _plain_numbers(self, indices: Sequence[int], notation: Notation) -> NDArray[np.float64]:
         """Read the columns at once, or raise ValueError if a cell needs a closer look."""
         if not self.separator:
             first, stop = indices[0], indices[-1] + 1
@@ -161,9 +155,7 @@ class CellGrid:
             text = text.replace(",", ".")
         elif "_" in text or ("." in text and not notation.is_decimal(".")):
             raise ValueError
-        if bulk and " " not in text:
-            return _parse_in_bulk(text, self.separator)
-        return np.array([cell or "nan" for cell in text.split(self.separator)], dtype=np.float64)
+        return _floats(text, self.separator)
 
     def _excerpt(self, record: Record, indices: Sequence[int]) -> str:
         """Return the part of a line that holds the given columns."""
@@ -180,15 +172,27 @@ class CellGrid:
         return text
 
 
-def _parse_in_bulk(text: str, separator: str) -> NDArray[np.float64]:
-    import pyarrow as pa
-    from pyarrow import csv
+def _floats(text: str, separator: str) -> NDArray[np.float64]:
+    """Read cells as `float` does, and missing ones as NaN."""
+    # The JSON parser rounds as `float` does, and is five times as fast.
+    for array in _as_json(text.replace(separator, ",")):
+        with suppress(msgspec.DecodeError):
+            values = _JSON.decode(array)
+            return np.fromiter(values, np.float64, len(values))[1:-1]
+    return np.array([cell or "nan" for cell in text.split(separator)], dtype=np.float64)
 
-    # As one long column, a wide table costs no more than a narrow one.
-    table = csv.read_csv(
-        pa.py_buffer(text.encode().replace(separator.encode(), b"\n") + b"\n"),
-        csv.ReadOptions(column_names=["value"], use_threads=False, block_size=1 << 26),
-        csv.ParseOptions(quote_char=False, ignore_empty_lines=False),
-        csv.ConvertOptions(column_types={"value": pa.float64()}, null_values=["", "NA"]),
-    )
-    return np.asarray(table.combine_chunks().to_batches()[0].to_tensor(null_to_nan=True))
+
+def _as_json(cells: str) -> Iterator[str]:
+    """Yield the cells as an array, with more of them respelt each time, since a pass takes time."""
+    array = f"[0,{cells},0]"  # so that every cell stands between commas
+    array = re.sub(r"-0(?![.0-9eE])", "-0.0", array)  # as an integer, it would lose its sign
+    yield array
+    for missing in ("N(?:A|aN)", "nan"):  # one pattern for both is ten times as slow
+        array = re.sub(missing, "null", array)
+    yield array
+    array = re.sub(",(?=,)", ",null", array)
+    yield array
+    if not re.search(r"\+[^.0-9]", array):
+        array = array.replace(",+", ",")
+        yield array
+    yield array.replace(",.", ",0.").replace("-.", "-0.")

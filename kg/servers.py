@@ -2,8 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 from urllib.parse import unquote
@@ -11,6 +9,7 @@ from urllib.parse import unquote
 import msgspec
 
 from spectrail.errors import InputError, StorageError
+from spectrail.extras import needing
 from spectrail.kg.index.embedded import Index
 from spectrail.kg.ledger.chain import Ledger
 from spectrail.kg.ledger.reader import Records
@@ -61,14 +60,14 @@ class Servers(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     def open_ledger(self, folder: Path) -> Ledger:
         if self.ledger is None:
             return Ledger(folder / LEDGER_FILE)
-        with _needing("postgresql"):
+        with needing("postgresql"):
             from spectrail.kg.ledger.postgres import Postgres
         return Ledger(Postgres(self.ledger))
 
     def open_index(self, folder: Path, records: Records) -> Index:
         if self.sparql is None:
             return Index(folder / "index")
-        with _needing("sparql"):
+        with needing("sparql"):
             from spectrail.kg.index.on_server import ServerIndex
             from spectrail.kg.index.sparql_client import SparqlClient
         return ServerIndex(folder / "index", SparqlClient(self.sparql, self.sparql_update), records)
@@ -76,7 +75,7 @@ class Servers(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     def reach_index(self) -> None:
         """Fail now if the SPARQL server, where there is one, does not answer."""
         if self.sparql:
-            with _needing("sparql"):
+            with needing("sparql"):
                 from spectrail.kg.index.sparql_client import SparqlClient
             endpoint = SparqlClient(self.sparql, self.sparql_update)
             endpoint.select("SELECT (1 AS ?one) {}", seconds=10)
@@ -94,13 +93,3 @@ def _check(url: str | None, what: str, form: str, example: str, remedy: str) -> 
         )
     if not re.fullmatch(form, url):
         raise InputError(f"The {what}'s address is not a URL like {example}.")
-
-
-@contextmanager
-def _needing(extra: str) -> Iterator[None]:
-    try:
-        yield
-    except ImportError as error:
-        raise InputError(
-            f"This workspace needs {error.name}. Install Spectrail with its `{extra}` extra."
-        ) from None

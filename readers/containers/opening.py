@@ -13,6 +13,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from spectrail.errors import InputError
+from spectrail.extras import needing
 from spectrail.readers.containers.cells import Cell, MaybePercent, Percent, text_of
 from spectrail.readers.containers.delimited import split_text
 from spectrail.readers.containers.grid import CellGrid
@@ -112,8 +113,9 @@ def _frame(frame: DataFrame) -> CellGrid:
 
 
 def _parquet(data: bytes, name: str) -> CellGrid:
-    import pyarrow as pa
-    from pyarrow import parquet
+    with needing("parquet", f"{name} is a Parquet file, and reading it"):
+        import pyarrow as pa
+        from pyarrow import parquet
 
     try:
         file = parquet.ParquetFile(pa.BufferReader(data))

@@ -76,6 +76,12 @@ def test_a_small_file_loads_no_heavy_library(saved):
     assert result.stdout.strip() == b"set()"
 
 
+def test_parquet_without_its_extra_names_the_remedy(saved, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(InputError, match="needs pyarrow. Install Spectrail with its `parquet`"):
+        read_spectra(saved(b"PAR1"))
+
+
 def workbook(path, **sheets):
     book = openpyxl.Workbook()
     book.remove(book.active)

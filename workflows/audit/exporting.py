@@ -10,6 +10,7 @@ from pyoxigraph import DefaultGraph, RdfFormat, Store
 from spectrail.chemometrics.locking.linear_form import equation_of
 from spectrail.chemometrics.steps.windows import joined
 from spectrail.errors import InputError
+from spectrail.extras import needing
 from spectrail.kg.lineage.life import find_record
 from spectrail.kg.records.derived import Model
 from spectrail.workflows.audit.crates import write_crate
@@ -113,8 +114,9 @@ def _write_cards(cards: list[CardSummary], path: Path, format: str) -> int:
         rows = ([get(card) for get in CARD_COLUMNS.values()] for card in cards)
         path.write_bytes(csv_text([list(CARD_COLUMNS), *rows]).encode("utf-8-sig"))
     else:
-        import pyarrow
-        import pyarrow.parquet
+        with needing("parquet", "Writing Parquet"):
+            import pyarrow
+            import pyarrow.parquet
 
         columns = {name: [get(card) for card in cards] for name, get in CARD_COLUMNS.items()}
         pyarrow.parquet.write_table(pyarrow.table(columns), path)

@@ -71,7 +71,6 @@ def _at_fault(context: Context, nodes: list[Key], rules: Rules) -> set[str]:
     }
     # A value that sh:targetObjectsOf selected is the fault of the node that has it.
     values = {str(node) for node in failed if isinstance(node, Literal)}
-    targets = (target for own in rules.targets.values() for target in own)
-    by = {str(target) for how, target in targets if how == "sh:targetObjectsOf"}
+    by = {str(target) for how, target in rules.all_targets if how == "sh:targetObjectsOf"}
     holders = {node for node, predicate, value in selectable if predicate in by and value in values}
     return holders | set(map(str, failed))

@@ -42,7 +42,7 @@ def focus_nodes(rules: Rules, selectable: list[Triple]) -> Focus:
         if predicate == term("rdfs:subClassOf"):
             narrower[parent].append(child)
     focus = {}
-    for how, target in {target for own in rules.targets.values() for target in own}:
+    for how, target in rules.all_targets:
         name = str(target)
         if how == "sh:targetClass":
             classes = set(reached([name], narrower.__getitem__))
@@ -60,18 +60,17 @@ def judge_nodes(
     context: Context, nodes: list[Key], shapes: str, name: str, seconds: float
 ) -> Outcome:
     rules = read_rules(shapes, name)
-    targets = {target for own in rules.targets.values() for target in own}
     selectable = context.selectable(nodes)
     focus = focus_nodes(rules, selectable)
     # What a rule cannot walk to need not be read, unless a target names it.
-    jumps = any(how == "sh:targetNode" for how, _ in targets)
+    jumps = any(how == "sh:targetNode" for how, _ in rules.all_targets)
     data = context.around(nodes, rules.reads, (lambda _: True) if jumps else rules.reads)
     subjects = {subject for subject, _, _ in data}
     outer = subjects.difference(subject for subject, _, _ in selectable)
     report = run(rules, class_hierarchy(shapes) + data, focus, seconds, outer=outer)
     idle = [
         shorten(target.value)
-        for how, target in targets
+        for how, target in rules.all_targets
         if not (
             str(target) in subjects if how == "sh:targetNode" else focus[target_key(how, target)]
         )

@@ -68,9 +68,9 @@ def _check_shacl_terms(quads: list[Quad], name: str) -> None:
 
 
 def _check_targets(rules: Rules) -> None:
-    name, targets = rules.name, (target for own in rules.targets.values() for target in own)
+    name = rules.name
     classes = {node.value for node, _ in Graph(ontology()).pairs("rdfs:subClassOf")}
-    for how, target in targets:
+    for how, target in rules.all_targets:
         ours = how == "sh:targetClass" and target.value.startswith(PREFIXES["st"])
         if ours and target.value not in classes:
             hint = suggest(shorten(target.value), map(shorten, classes))

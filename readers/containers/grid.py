@@ -65,13 +65,16 @@ class CellGrid:
 
     def columns(self, indices: Sequence[int]) -> dict[int, list[Cell]]:
         """Return some columns. A row that is too short gives empty cells."""
-        reach = max(indices, default=-1) + 1
         columns: dict[int, list[Cell]] = {i: [] for i in indices}
-        for record in self.records:
-            row = record.split(self.separator, reach) if isinstance(record, str) else record
+        for row in self._rows_through(max(indices, default=-1)):
             for i, column in columns.items():
                 column.append(row[i] if i < len(row) else "")
         return columns
+
+    def _rows_through(self, column: int) -> Iterator[Sequence[Cell]]:
+        """Yield each row, split no further than a column."""
+        for record in self.records:
+            yield record.split(self.separator, column + 1) if isinstance(record, str) else record
 
     def check_width(self, width: int, *, allow_short: bool = False) -> None:
         """Refuse a row that has fewer than `width` cells, or something beyond them."""
@@ -100,9 +103,7 @@ class CellGrid:
         """Return the reader of the numbers in some groups of columns, each of which has a say."""
 
         def cells(indices: Sequence[int]) -> Iterator[Cell]:
-            reach = max(indices) + 1
-            for record in self.records:
-                row = record.split(self.separator, reach) if isinstance(record, str) else record
+            for row in self._rows_through(max(indices)):
                 yield from (row[i] for i in indices if i < len(row))
 
         sources = [partial(cells, group) for group in groups if group]

@@ -59,6 +59,9 @@ class ResultColumn:
     signs: int | None = None  # a column of any name that holds < or >
     units: Mapping[str, str] = field(default_factory=dict)  # by `analyte_key`, in a long table
 
+    def declared_unit(self, analyte: str) -> str | None:
+        return self.unit or self.units.get(analyte_key(analyte))
+
 
 def is_result(cell: Cell) -> bool:
     text = text_of(cell)
@@ -109,9 +112,13 @@ def declared_columns(table: ColumnTable, *, parentheses: bool) -> list[ResultCol
     return list(declared.values())
 
 
+def used_columns(table: ColumnTable, results: list[ResultColumn]) -> set[int]:
+    return {*table.roles.values(), *(i for r in results for i in (r.column, *r.details.values()))}
+
+
 def with_signs(table: ColumnTable, results: list[ResultColumn]) -> list[ResultColumn]:
     """Give results the columns, such as `flag` or `Operator`, that hold a bare < or >."""
-    used = {*table.roles.values(), *(i for r in results for i in (r.column, *r.details.values()))}
+    used = used_columns(table, results)
     results = list(results)
     for column, header in table.headers.items() if results else ():
         if column in used or _SPECIFICATION.search(key := key_of(header)):
@@ -178,7 +185,7 @@ def read_results(
             raise InputError(f"{place}: the basis {bases[row]!r} must be measured or nominal.")
         if (uncertainties[row] or 0) < 0:
             raise InputError(f"{place}: an uncertainty cannot be negative. Correct the cell.")
-        declared = result.unit or (result.units.get(analyte_key(analyte)) if result.units else None)
+        declared = result.declared_unit(analyte)
         unit = units[row] or declared
         _check_unit(unit, declared, place)
         if not (unit or "unit" in result.details) and result.units:
@@ -217,7 +224,7 @@ def _check_percentages(
     found: dict[str, list[Cell]] = {}
     for cell, unit, analyte in zip(cells, units, analytes, strict=True):
         name = result.analyte or analyte or ""
-        declared = unit or result.unit or (result.units or {}).get(analyte_key(name))
+        declared = unit or result.declared_unit(name)
         if is_percent_unit(declared) and isinstance(cell, float | int) and cell not in (0, 1):
             found.setdefault(name, []).append(cell)
     for name, values in found.items():

@@ -8,12 +8,14 @@ from spectrail.errors import InputError
 from spectrail.readers.containers.cells import Cell, Notation, is_missing, quoted, text_of
 from spectrail.readers.containers.grid import CellGrid
 from spectrail.readers.limits import check_size
-from spectrail.readers.rows import ReadOptions
+from spectrail.readers.rows import ReadOptions, column_option
 from spectrail.readers.tables.headers import (
     Roles,
+    assign_roles,
     hours_per_unit,
     is_role,
     key_of,
+    listed,
     split_unit,
     zone_in,
 )
@@ -127,6 +129,30 @@ def find_header_row(grid: CellGrid, roles: Roles, options: ReadOptions) -> int:
 
 def _has_unit(header: str) -> bool:
     return split_unit(header, parentheses=True)[1] is not None
+
+
+def table_of(
+    body: CellGrid, headers: dict[int, str], roles: Mapping[str, int], options: ReadOptions
+) -> ColumnTable:
+    columns = body.columns(list(headers))
+    return ColumnTable(body.name, headers, columns, places_of(body), roles, options)
+
+
+def ragged_table(
+    grid: CellGrid, roles: Roles, needed: Iterable[str], options: ReadOptions, notes: list[str]
+) -> tuple[ColumnTable, CellGrid]:
+    """Return a table that has the `needed` roles, and its body. Rows may end early."""
+    top = find_header_row(grid, roles, options)
+    headers = dict(enumerate(grid.texts(top)))
+    found = assign_roles(headers, roles, options.columns, grid.name)
+    if absent := next((role for role in needed if role not in found), None):
+        raise OtherTableError(
+            f"{grid.name} has no {absent} column; its headers are {listed(headers.values())}. "
+            f"Add it, or name it with {column_option(absent)}."
+        )
+    body = body_below(grid, top, notes)
+    body.check_width(len(headers), allow_short=True)
+    return table_of(body, headers, found, options), body
 
 
 def body_below(grid: CellGrid, header: int, notes: list[str]) -> CellGrid:

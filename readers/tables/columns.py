@@ -23,6 +23,7 @@ from spectrail.readers.tables.column_table import HEADER_SEARCH_ROWS, is_summary
 from spectrail.readers.tables.headers import (
     SPECTRUM_ROLES,
     find_header,
+    is_id,
     is_role,
     is_signal,
     key_of,
@@ -132,7 +133,7 @@ def _describes(label: str) -> bool:
 def _first_label_row(grid: CellGrid, row: int, width: int) -> int:
     """Return the first of the rows above `row` that label the columns."""
     if width == 2:  # where a line of settings is as wide as the table
-        if row and key_of(grid.texts(0)[0]) in ("id", "spectrum_id"):
+        if row and is_id(grid.texts(0)[0]):
             return 0
         above = grid.texts(row - 1) if row else []
         return row - (len(above) == 2 and is_signal(above[1]))
@@ -144,7 +145,7 @@ def _first_label_row(grid: CellGrid, row: int, width: int) -> int:
 
 
 def _names_row(label: str) -> bool:
-    return key_of(label) in ("id", "spectrum_id") or label.endswith("]")
+    return is_id(label) or label.endswith("]")
 
 
 def _pairs(
@@ -208,7 +209,7 @@ def _descriptions(
     headers: dict[int, str] = {}
     columns: dict[int, list[Cell]] = {}
     is_paired = len(set(pairs.values())) > 1
-    has_id = any(key_of(row[0]) in ("id", "spectrum_id") for row in labels if row)
+    has_id = any(is_id(row[0]) for row in labels if row)
     for i, row in enumerate(labels):
         cells = dict(enumerate(row))
         texts = [cells.get(y) or (cells.get(x, "") if is_paired else "") for y, x in pairs.items()]

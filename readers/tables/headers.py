@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from spectrail.errors import InputError
+from spectrail.messages import some
 from spectrail.readers.containers.cells import quoted
 from spectrail.readers.detectors import detector_unit
 from spectrail.readers.rows import column_option
@@ -14,7 +15,7 @@ from spectrail.readers.rows import column_option
 # For each role, patterns for `key_of(header)`. A later one counts only if no earlier one matches.
 Roles = Mapping[str, Sequence[str]]
 
-_ID = "(_?(id|name|no|nr|number|code))?"
+ID = "(_?(id|name|no|nr|number|code))?"
 _ELAPSED = "((process|elapsed|culture|run|batch|fermentation)_?)?(time|t|age|eft|elapsed)"
 _HOURS = "(h|hr|hrs|hours?)"
 _HOURS_PER = {"s": 1 / 3600, "sec": 1 / 3600, "seconds": 1 / 3600, "min": 1 / 60}
@@ -23,7 +24,7 @@ _ZONE = "utc|gmt|z|[cew]es?t|mes?z|[a-z][sd]t|ae[sd]t|sgt|(?:europe|america|asia
 _CLOCK = rf"(_(local(_time)?|(yyyy|dd|mm|hh)[ymdhs_]*))?(_({_ZONE})(_\d+){{0,2}})?"
 
 _ORIGIN: Roles = {
-    "batch": [f"batch{_ID}", f"(lot|run){_ID}"],
+    "batch": [f"batch{ID}", f"(lot|run){ID}"],
     "hours": [
         f"{_ELAPSED}_{_HOURS}(_.+)?|((process|elapsed)_?)?hours?(_h)?|eft",
         f"{_ELAPSED}_({'|'.join(_HOURS_PER)})",
@@ -32,38 +33,38 @@ _ORIGIN: Roles = {
 }
 SPECTRUM_ROLES: Roles = {
     "id": ["id|spectrum_?id", "spectrum(_?name)?|scan_?id"],
-    "sample": [f"sample{_ID}"],
-    "instrument": [f"instrument{_ID}", f"spectrometer{_ID}"],
+    "sample": [f"sample{ID}"],
+    "instrument": [f"instrument{ID}", f"spectrometer{ID}"],
     "time": [f"(time|time_?stamp|date_?time|acquired(_at)?|acquisition_time){_CLOCK}"],
     **_ORIGIN,
 }
 REFERENCE_ROLES: Roles = {
-    "sample": [f"sample{_ID}", "spectrum(_?id)?", "id"],
+    "sample": [f"sample{ID}", "spectrum(_?id)?", "id"],
     "time": [
         f"((drawn|sampled|collected)(_(at|on))?|time_(drawn|sampled|collected|of_sampling)"
         f"|(sampl(e|ing)|draw|collection)_?(date_?)?time(_?stamp)?){_CLOCK}",
         f"(time|time_?stamp|date_?(and_)?time|local_time){_CLOCK}",
     ],
     **_ORIGIN,
-    "analyte": [f"analyte{_ID}", "attribute|parameter|component|compound", "test|assay"],
+    "analyte": [f"analyte{ID}", "attribute|parameter|component|compound", "test|assay"],
     "value": ["value", "result", "concentration|amount"],
     "unit": ["units?|uom"],
     "method": ["((assay|reference|test)_)?method"],
     "uncertainty": ["uncertainty", "sd|std|stdev|std_dev|standard_deviation"],
     "basis": ["basis"],
     "qualifier": ["qualifier"],
-    "replicate": [f"(replicate|rep){_ID}"],
+    "replicate": [f"(replicate|rep){ID}"],
     "reference": ["(reference|ref|result|assay)_?id"],
     "measured": ["(measured|analy[sz]ed|assayed)(_(at|on))?|(analysis|assay)_(date|time)"],
 }
 LINEAGE_ROLES: Roles = {
-    "id": ["id", f"material{_ID}|child{_ID}|name"],
+    "id": ["id", f"material{ID}|child{ID}|name"],
     "kind": ["kind", "(material_)?type"],
-    "parent": [f"parent{_ID}", "derived_from", f"parent{_ID}_?[1a]{_ID}"],
+    "parent": [f"parent{ID}", "derived_from", f"parent{ID}_?[1a]{ID}"],
 }
 FURTHER_PARENT = re.compile(
-    rf"(parent|derived_from){_ID}_?(\d+|[a-h]|batch|lot|sample|cell_bank){_ID}"
-    rf"|(second|third|other)_parent{_ID}"
+    rf"(parent|derived_from){ID}_?(\d+|[a-h]|batch|lot|sample|cell_bank){ID}"
+    rf"|(second|third|other)_parent{ID}"
 )
 
 _SIGNAL = re.compile(
@@ -117,6 +118,10 @@ def hours_per_unit(header: str) -> float:
 def is_role(header: str, roles: Roles) -> bool:
     pattern = "|".join(pattern for patterns in roles.values() for pattern in patterns)
     return re.fullmatch(pattern, key_of(header)) is not None
+
+
+def is_id(header: str) -> bool:
+    return key_of(header) in ("id", "spectrum_id")
 
 
 def is_signal(header: str) -> bool:
@@ -181,5 +186,4 @@ def _claims(header: str, role: str, pattern: str) -> bool:
 
 def listed(names: Iterable[str]) -> str:
     """Return the first few names for a message."""
-    shown = list(map(quoted, names))
-    return ", ".join(shown[:8]) + (f" and {len(shown) - 8} more" if len(shown) > 8 else "")
+    return some(map(quoted, names), 8)

@@ -10,25 +10,18 @@ from spectrail.readers.containers.cells import Notation, is_missing, quoted, tex
 from spectrail.readers.containers.grid import CellGrid
 from spectrail.readers.containers.opening import Source
 from spectrail.readers.files import read_table
-from spectrail.readers.rows import Reading, ReadOptions, column_option
-from spectrail.readers.tables.column_table import (
-    ColumnTable,
-    OtherTableError,
-    body_below,
-    find_header_row,
-    places_of,
-)
-from spectrail.readers.tables.headers import Roles, assign_roles, key_of, listed, split_unit
+from spectrail.readers.rows import Reading, ReadOptions
+from spectrail.readers.tables.column_table import ColumnTable, ragged_table
+from spectrail.readers.tables.headers import ID, Roles, key_of, split_unit
 
-_ID = "(_?(id|name|no|nr|number|code))?"
 _MONTHS_IN = {"months?|mo|m": 1, "weeks?|wk|w": 7 / 30.4375, "days?|d": 1 / 30.4375, "years?|y": 12}
 _MINUTES_IN = {"min|minutes": 1, "s|sec|seconds": 1 / 60}
 _DALTONS_IN = {"da": 1, "kda": 1000}
 _AGE = "(storage_)?(time(_?point)?|age|interval|pull)"
-_SAMPLE = [f"sample{_ID}", f"(glyco)?proteins?{_ID}", "id|name"]
+_SAMPLE = [f"sample{ID}", f"(glyco)?proteins?{ID}", "id|name"]
 
 STABILITY: Roles = {
-    "batch": [f"batch{_ID}", f"lot{_ID}"],
+    "batch": [f"batch{ID}", f"lot{ID}"],
     "month": [f"({_AGE}_)?months?", f"({_AGE}_)?(weeks?|days?|years?)|{_AGE}(_\\w+)?"],
     "value": ["value", "result", "(assay|potency|purity|content|response)(_.+)?"],
     "temperature": ["(storage_)?temp(erature)?(_(deg_?)?c)?"],
@@ -45,7 +38,7 @@ MASSES: Roles = {
 }
 GLYCANS: Roles = {
     "sample": _SAMPLE,
-    "glycan": [f"(n_)?glycan{_ID}", "structure|glycoform"],
+    "glycan": [f"(n_)?glycan{ID}", "structure|glycoform"],
     "share": [
         "share|(area_|mass_)?percent(age)?",
         "(relative_)?(peak_)?(area|abundance)|rpa|value",
@@ -100,20 +93,9 @@ class _Sheet:
         roles: Roles,
         needed: Collection[str],
     ) -> "_Sheet":
-        top = find_header_row(grid, roles, options)
-        headers = dict(enumerate(grid.texts(top)))
-        found = assign_roles(headers, roles, options.columns, grid.name)
-        if absent := next((role for role in needed if role not in found), None):
-            raise OtherTableError(
-                f"{grid.name} has no {absent} column; its headers are {listed(headers.values())}. "
-                f"Add it, or name it with {column_option(absent)}."
-            )
-        body = body_below(grid, top, notes)
-        body.check_width(len(headers), allow_short=True)
-        table = ColumnTable(
-            grid.name, headers, body.columns(list(headers)), places_of(body), found, options
-        )
-        numeric = [i for i in headers if i not in map(found.get, ("batch", "sample", "glycan"))]
+        table, body = ragged_table(grid, roles, needed, options, notes)
+        labels = [table.roles.get(role) for role in ("batch", "sample", "glycan")]
+        numeric = [i for i in table.headers if i not in labels]
         return cls(table, body.notation(numeric, stated=options.decimal))
 
     def texts(self, role: str) -> list[str]:

@@ -21,7 +21,14 @@ from spectrail.readers.file_names import named_after_file
 from spectrail.readers.rows import ReadOptions, SpectrumRow, column_option
 from spectrail.readers.tables.column_table import HEADER_SEARCH_ROWS, OtherTableError
 from spectrail.readers.tables.columns import spectra_in_columns
-from spectrail.readers.tables.headers import SPECTRUM_ROLES, is_role, key_of, listed, split_unit
+from spectrail.readers.tables.headers import (
+    SPECTRUM_ROLES,
+    is_id,
+    is_role,
+    key_of,
+    listed,
+    split_unit,
+)
 from spectrail.readers.tables.long import is_long, spectra_in_long_table
 from spectrail.readers.tables.wide import spectra_in_rows
 
@@ -97,7 +104,7 @@ def _is_above_header(grid: CellGrid, row: int) -> bool:
     if not label or is_role(label, SPECTRUM_ROLES) or axis_rank(label) is not None:
         return False
     is_labelled = row > 0 and grid.width(row - 1) == grid.width(row) > 4
-    return not is_labelled and any(key_of(text) in ("id", "spectrum_id") for text in below)
+    return not is_labelled and any(map(is_id, below))
 
 
 def _header_naming_axis(

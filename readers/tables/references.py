@@ -16,6 +16,7 @@ from spectrail.readers.tables.assay_results import (
     is_result,
     numeric_columns,
     read_results,
+    used_columns,
     with_signs,
 )
 from spectrail.readers.tables.column_table import (
@@ -23,7 +24,7 @@ from spectrail.readers.tables.column_table import (
     OtherTableError,
     body_below,
     find_header_row,
-    places_of,
+    table_of,
 )
 from spectrail.readers.tables.headers import (
     REFERENCE_ROLES,
@@ -73,12 +74,10 @@ def references_in(grid: CellGrid, options: ReadOptions, notes: list[str]) -> lis
         names = list(map(text_of, body.columns([roles["analyte"]])[roles["analyte"]]))
         known = set(map(analyte_key, names))
         body = body.take(_chosen(names, options, grid.name, notes))
-    table = ColumnTable(
-        grid.name, headers, body.columns(list(headers)), places_of(body), roles, options
-    )
+    table = table_of(body, headers, roles, options)
     results = [_long_column(table, known)] if "value" in roles else _wide_columns(table, notes)
     results = with_signs(table, results)
-    used = {*roles.values(), *(i for r in results for i in (r.column, *r.details.values()))}
+    used = used_columns(table, results)
     has_several = len(results) > 1
     if "value" not in roles:
         names = [result.analyte or "" for result in results]
@@ -181,7 +180,7 @@ def _long_column(table: ColumnTable, analytes: set[str]) -> ResultColumn:
 
 def _wide_columns(table: ColumnTable, notes: list[str]) -> list[ResultColumn]:
     results = declared_columns(table, parentheses=True)
-    used = {*table.roles.values(), *(i for r in results for i in (r.column, *r.details.values()))}
+    used = used_columns(table, results)
     undeclared = [
         column
         for column, cells in table.columns.items()

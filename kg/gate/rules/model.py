@@ -93,6 +93,10 @@ class Rules:
     notes: list[str]
 
     @cached_property
+    def all_targets(self) -> list[Target]:
+        return list(dict.fromkeys(target for own in self.targets.values() for target in own))
+
+    @cached_property
     def queries(self) -> list[Query]:
         constraints = (each for shape in _within([*self.targets]) for each in shape.constraints)
         return [each.setting for each in constraints if each.name == "sh:sparql"]

@@ -14,6 +14,7 @@ from spectrail.kg.gate.rules.kinds import Kind, check_comparable, kind_of_proper
 from spectrail.kg.gate.rules.model import Constraint, Query, Rules, Shape, Target, leaves_the_rows
 from spectrail.kg.gate.rules.paths import ANY, read_list, read_path
 from spectrail.kg.gate.rules.rewriting import rewrite
+from spectrail.kg.gate.rules.syntax import COUNTS, PAIRS, QUALIFIED_COUNTS
 from spectrail.kg.gate.rules.values import check_constant, check_pattern
 from spectrail.kg.rdf.turtle import Graph, Node
 from spectrail.kg.vocabulary.terms import expand, shorten
@@ -21,8 +22,6 @@ from spectrail.kg.walking import reached
 
 ANONYMOUS = "urn:spectrail:shape:"  # how stored shapes name those that a user did not
 
-_COUNTS = ("sh:minCount", "sh:maxCount", "sh:minLength", "sh:maxLength")
-_PAIRS = ("sh:equals", "sh:disjoint", "sh:lessThan", "sh:lessThanOrEquals")
 _DASH = "http://datashapes.org/dash#"
 
 
@@ -144,13 +143,13 @@ class _Reader:
         graph, node, place = self._graph, shape.node, shape.place
         for iri, values in graph.nodes[node].items():
             for name, value in itertools.product([shorten(iri)], values):
-                if name in _COUNTS:
+                if name in COUNTS:
                     yield _core(name, int(value.value))
                 elif name in syntax.BOUNDS:
                     check_constant(value, place)
                     check_comparable(_kind_of_values(shape), kind_of_term(value), place)
                     yield _core(name, value)
-                elif name in _PAIRS:
+                elif name in PAIRS:
                     yield _core(name, value.value, reads=value.value)
                 elif name == "sh:class":
                     yield _core(name, value, reads=expand("rdf:type"))
@@ -184,7 +183,7 @@ class _Reader:
                 yield _core(name, None, *(self.shape(member, place) for member in members))
         if counted := graph.value(node, "sh:qualifiedValueShape"):
             parts = [self.shape(each, place) for each in (counted, *self._rivals(node, counted))]
-            for name in ("sh:qualifiedMinCount", "sh:qualifiedMaxCount"):
+            for name in QUALIFIED_COUNTS:
                 yield from (_core(name, int(n.value), *parts) for n in graph.values(node, name))
 
     def _rivals(self, node: Node, counted: Node) -> Iterator[Node]:

@@ -48,11 +48,14 @@ _NODE_KIND = _Takes(
     "one of " + ", ".join(NODE_KINDS), lambda node: shorten(node.value) in NODE_KINDS
 )
 
+COUNTS = ("sh:minCount", "sh:maxCount", "sh:minLength", "sh:maxLength")
+QUALIFIED_COUNTS = ("sh:qualifiedMinCount", "sh:qualifiedMaxCount")
+PAIRS = ("sh:equals", "sh:disjoint", "sh:lessThan", "sh:lessThanOrEquals")
+
 _ONE = {
     **dict.fromkeys(("sh:path", "sh:in", "sh:languageIn", "sh:ignoredProperties"), _ANYTHING),
     **dict.fromkeys(("sh:datatype", "sh:severity"), _IRI),
-    **dict.fromkeys(("sh:minCount", "sh:maxCount", "sh:minLength", "sh:maxLength"), _COUNT),
-    **dict.fromkeys(("sh:qualifiedMinCount", "sh:qualifiedMaxCount"), _COUNT),
+    **dict.fromkeys((*COUNTS, *QUALIFIED_COUNTS), _COUNT),
     **dict.fromkeys(BOUNDS, _LITERAL),
     **dict.fromkeys(("sh:pattern", "sh:flags"), _TEXT),
     **dict.fromkeys(("sh:closed", "sh:uniqueLang", "sh:deactivated"), _FLAG),
@@ -63,8 +66,7 @@ _ONE = {
 _SEVERAL = {
     **dict.fromkeys(("sh:hasValue", "sh:and", "sh:or", "sh:xone", "sh:targetNode"), _ANYTHING),
     **dict.fromkeys(("sh:class", "sh:targetClass", "sh:targetSubjectsOf"), _IRI),
-    **dict.fromkeys(("sh:targetObjectsOf", "sh:equals", "sh:disjoint"), _IRI),
-    **dict.fromkeys(("sh:lessThan", "sh:lessThanOrEquals"), _IRI),
+    **dict.fromkeys(("sh:targetObjectsOf", *PAIRS), _IRI),
     **dict.fromkeys(("sh:not", "sh:node", "sh:property", "sh:sparql"), _NODE),
     "sh:message": _LITERAL,
 }
@@ -73,13 +75,12 @@ _DESCRIPTIVE = {
     *("sh:name", "sh:description", "sh:order", "sh:group", "sh:defaultValue"),
     *("sh:prefixes", "sh:declare"),
 }
-_QUALIFIED_COUNTS = ("sh:qualifiedMinCount", "sh:qualifiedMaxCount")
 # Each has a meaning only beside one of these.
 _COMPANIONS = {
     **dict.fromkeys(("sh:minCount", "sh:maxCount", "sh:uniqueLang"), ("sh:path",)),
     **dict.fromkeys(("sh:lessThan", "sh:lessThanOrEquals"), ("sh:path",)),
-    **dict.fromkeys(_QUALIFIED_COUNTS, ("sh:qualifiedValueShape",)),
-    "sh:qualifiedValueShape": _QUALIFIED_COUNTS,
+    **dict.fromkeys(QUALIFIED_COUNTS, ("sh:qualifiedValueShape",)),
+    "sh:qualifiedValueShape": QUALIFIED_COUNTS,
     "sh:flags": ("sh:pattern",),
 }
 _NOT_RUN = ("sh:rule", "sh:js", "sh:target", "sh:expression", "sh:entailment", "sh:values")

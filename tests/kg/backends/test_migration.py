@@ -135,7 +135,7 @@ def test_an_unusable_database_is_explained(postgresql, tmp_path, monkeypatch):
 def test_the_embedded_default_needs_no_extra(tmp_path, monkeypatch):
     for name in ("psycopg", "httpx"):
         monkeypatch.setitem(sys.modules, name, None)
-    for name in ("postgres", "endpoint", "server_index"):
+    for name in ("ledger.postgres", "index.sparql_client", "index.on_server"):
         monkeypatch.delitem(sys.modules, f"spectrail.kg.{name}", raising=False)
     assert Workspace.init(tmp_path / "a").query("ASK { ?w a st:Workspace }")["boolean"]
     with pytest.raises(InputError, match="`postgresql` extra"):

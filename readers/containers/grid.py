@@ -2,6 +2,7 @@
 
 import math
 import re
+import struct
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -18,8 +19,8 @@ from spectrail.readers.limits import MAX_VALUES, check_count
 
 Record = str | Sequence[Cell]  # a line with no quotes stays whole until its cells are needed
 
-_CHUNK_VALUES = 100_000
-_JSON = msgspec.json.Decoder(list[float | None])
+_CHUNK_VALUES = 20_000  # few enough to stay in the processor's cache
+_JSON = msgspec.json.Decoder(tuple[float, ...], strict=False)  # it takes "nan" in quotes
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,19 +180,22 @@ def _floats(text: str, separator: str) -> NDArray[np.float64]:
     for array in _as_json(text.replace(separator, ",")):
         with suppress(msgspec.DecodeError):
             values = _JSON.decode(array)
-            return np.fromiter(values, np.float64, len(values))[1:-1]
+            return np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values))[1:-1]
     return np.array([cell or "nan" for cell in text.split(separator)], dtype=np.float64)
 
 
 def _as_json(cells: str) -> Iterator[str]:
     """Yield the cells as an array, with more of them respelt each time, since a pass takes time."""
+    if '"' in cells:  # the parser would take the text inside for a number
+        return
     array = f"[0,{cells},0]"  # so that every cell stands between commas
     array = re.sub(r"-0(?![.0-9eE])", "-0.0", array)  # as an integer, it would lose its sign
     yield array
-    for missing in ("N(?:A|aN)", "nan"):  # one pattern for both is ten times as slow
-        array = re.sub(missing, "null", array)
-    yield array
-    array = re.sub(",(?=,)", ",null", array)
+    for missing in ("nan", "N(?:A|aN)"):  # one pattern for both is ten times as slow
+        if missing[0] in array:
+            array = re.sub(missing, '"nan"', array)
+            yield array
+    array = re.sub(",(?=,)", ',"nan"', array)
     yield array
     if not re.search(r"\+[^.0-9]", array):
         array = array.replace(",+", ",")

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectrail.errors import InputError
+from spectrail.messages import option
 from spectrail.readers.axes import (
     Channels,
     axis_rank,
@@ -17,10 +18,17 @@ from spectrail.readers.axes import (
 from spectrail.readers.containers.cells import is_number, text_of
 from spectrail.readers.containers.grid import CellGrid
 from spectrail.readers.file_names import named_after_file
-from spectrail.readers.rows import ReadOptions, SpectrumRow
+from spectrail.readers.rows import ReadOptions, SpectrumRow, column_option
 from spectrail.readers.tables.column_table import HEADER_SEARCH_ROWS, OtherTableError
 from spectrail.readers.tables.columns import spectra_in_columns
-from spectrail.readers.tables.headers import SPECTRUM_ROLES, is_role, key_of, listed, split_unit
+from spectrail.readers.tables.headers import (
+    SPECTRUM_ROLES,
+    is_id,
+    is_role,
+    key_of,
+    listed,
+    split_unit,
+)
 from spectrail.readers.tables.long import is_long, spectra_in_long_table
 from spectrail.readers.tables.wide import spectra_in_rows
 
@@ -51,7 +59,7 @@ def _read(grid: CellGrid, options: ReadOptions, notes: list[str]) -> tuple[list[
             return spectra_in_long_table(grid, row, axis, options, notes), False
         return spectra_in_columns(grid, row, axis, options, notes), True
     if options.layout == "long":
-        raise InputError(f"{grid.name} has no axis column. Name it with --column axis=HEADER.")
+        raise InputError(f"{grid.name} has no axis column. Name it with {column_option('axis')}.")
     if channels is None:
         raise _no_axis(grid, top)
     if (options.layout or _orientation(grid, top, channels, width)) == "rows":
@@ -96,7 +104,7 @@ def _is_above_header(grid: CellGrid, row: int) -> bool:
     if not label or is_role(label, SPECTRUM_ROLES) or axis_rank(label) is not None:
         return False
     is_labelled = row > 0 and grid.width(row - 1) == grid.width(row) > 4
-    return not is_labelled and any(key_of(text) in ("id", "spectrum_id") for text in below)
+    return not is_labelled and any(map(is_id, below))
 
 
 def _header_naming_axis(
@@ -176,7 +184,8 @@ def _orientation(grid: CellGrid, top: int, channels: Channels, width: int) -> st
         return "rows" if _is_axis_like(across) else "columns"
     raise InputError(
         f"{grid.place(top)}: both this row and the first column could be the axis. "
-        "Say where the spectra lie with --layout rows or --layout columns."
+        f"Say where the spectra lie with {option('layout', 'rows')} "
+        f"or {option('layout', 'columns')}."
     )
 
 

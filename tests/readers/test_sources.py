@@ -76,6 +76,12 @@ def test_a_small_file_loads_no_heavy_library(saved):
     assert result.stdout.strip() == b"set()"
 
 
+def test_parquet_without_its_extra_names_the_remedy(saved, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(InputError, match="needs pyarrow. Install Spectrail with its `parquet`"):
+        read_spectra(saved(b"PAR1"))
+
+
 def workbook(path, **sheets):
     book = openpyxl.Workbook()
     book.remove(book.active)
@@ -108,7 +114,7 @@ def test_two_sheets_of_spectra_need_a_choice(tmp_path):
     path = workbook(
         tmp_path / "a.xlsx", A=[["id", 1, 2], ["a", 0, 0]], B=[["id", 1, 2], ["b", 0, 0]]
     )
-    with pytest.raises(InputError, match="--sheet"):
+    with pytest.raises(InputError, match="`sheet`"):
         read_spectra(path)
     assert read_spectra(path, ReadOptions(sheet="b")).rows[0].id == "b"
     with pytest.raises(InputError, match="Its sheets are A, B"):

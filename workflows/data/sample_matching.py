@@ -16,7 +16,7 @@ from spectrail.messages import call, option, some
 from spectrail.readers import Reading, ReferenceRow
 from spectrail.readers.file_names import per_batch
 from spectrail.readers.tables.headers import analyte_key
-from spectrail.readers.tables.references import ONLY_SOME
+from spectrail.readers.tables.references import only_some
 from spectrail.workflows.data.assays import (
     bulk_material,
     known_sample,
@@ -85,7 +85,7 @@ class Joiner:
             try:
                 unit_symbol(row.unit, row.place)
             except InputError as error:
-                raise InputError(f"{error} {ONLY_SOME}") from None
+                raise InputError(f"{error} {only_some()}") from None
         self.intake.begin(reading.source)
         file = make_key(File.kind, reading.source.sha256[:20]) if reading.source else None
         store_references(self.intake, self._join(reading.rows, file), replicates=True)

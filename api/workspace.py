@@ -12,7 +12,7 @@ from spectrail.workflows.declaring.options import ModelName, Output
 from spectrail.workflows.declaring.parameters import Offer
 from spectrail.workflows.outputs import new_file
 from spectrail.workflows.process.designs import Factors, Plan
-from spectrail.workflows.results import Result
+from spectrail.workflows.results import Shown
 from spectrail.workflows.session import PathLike, Session
 
 
@@ -30,13 +30,13 @@ def report(
     return Path(output)
 
 
-def _as_html(result: Result, workspace: Session | None) -> str:
+def _as_html(result: Shown, workspace: Session | None) -> str:
     from spectrail.api.web.notebook import as_html
 
     return as_html(result, workspace)
 
 
-Result.as_html = staticmethod(_as_html)
+Shown.as_html = staticmethod(_as_html)
 
 
 class Workspace(Operations):

@@ -4,7 +4,7 @@ import dataclasses
 import reprlib
 from collections.abc import Callable, Iterator
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transform
 
 from spectrail.kg.lineage.standing import Cause, Standing, Status
 from spectrail.kg.records.base import Record
@@ -13,47 +13,50 @@ if TYPE_CHECKING:
     import pandas
 
 T = TypeVar("T")
-ModelState = Literal["draft", "validated", "approved", "superseded", "suspended", "retired"]
 
 _BRIEF_FIELDS = 8
 _BRIEF_ROWS = 5
 
 
-class Result:
-    """What an operation returns."""
+class Shown:
+    """What a notebook shows with its plots."""
 
-    # The fields that its `repr` shows, if not the first few that are short.
-    brief: ClassVar[tuple[str, ...]] = ()
     # Set by the Python interface, since workflows know nothing of pages.
-    as_html: ClassVar[Callable[["Result", Any], str]]
-
-    def __init_subclass__(cls) -> None:
-        # A dataclass writes its own long one, unless its class has one already.
-        cls.__repr__ = vars(cls).get("__repr__", Result.__repr__)  # type: ignore[method-assign]
+    as_html: ClassVar[Callable[["Shown", Any], str]]
 
     def attached_to(self, workspace: object) -> Self:
         """Remember the workspace, from which a notebook reads the plots."""
         object.__setattr__(self, "_workspace", workspace)
         return self
 
+    def _repr_html_(self) -> str:
+        return Shown.as_html(self, workspace_of(self))
+
+
+@dataclass_transform(frozen_default=True)
+class Result(Shown):
+    """What an operation returns. Each subclass is a frozen dataclass."""
+
+    # The fields that its `repr` shows, if not the first few that are short.
+    brief: ClassVar[tuple[str, ...]] = ()
+
+    def __init_subclass__(cls, *, kw_only: bool = False, eq: bool = True) -> None:
+        dataclasses.dataclass(cls, frozen=True, repr=False, kw_only=kw_only, eq=eq)
+
     def __repr__(self) -> str:
         names = self.brief or [name for name, value in fields_of(self).items() if _is_short(value)]
         shown = (f"{name}={attrgetter(name)(self)!r}" for name in names[:_BRIEF_FIELDS])
         return f"{type(self).__name__}({', '.join([*shown, '...'])})"
 
-    def _repr_html_(self) -> str:
-        return Result.as_html(self, workspace_of(self))
 
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Recorded(Result):
+class Recorded(Result, kw_only=True):
     """A result with how its record stands now. Its other fields are as they were made."""
 
     standing: Status | None = None  # None for a result that was not stored
     affected_by: list[Cause] = dataclasses.field(default_factory=list)
 
 
-class Results(list[T], Result):
+class Results(list[T], Shown):
     """A list of results."""
 
     def to_frame(self) -> "pandas.DataFrame":
@@ -73,7 +76,7 @@ def standing_of(now: Standing, record: Record) -> dict[str, Any]:
     return {"standing": now.status(record), "affected_by": now.affected_by(record)}
 
 
-def workspace_of(result: Result) -> Any:
+def workspace_of(result: Shown) -> Any:
     return getattr(result, "_workspace", None)
 
 

@@ -90,7 +90,7 @@ def from_fields(
 
 def from_json(parameters: Sequence[Parameter], body: bytes, files: ExitStack) -> dict[str, Any]:
     try:
-        sent = msgspec.json.decode(body or b"{}", type=dict[str, Any])
+        sent = msgspec.convert(msgspec.json.decode(body or b"{}"), dict[str, Any])
     except (msgspec.DecodeError, UnicodeError) as error:
         raise InputError(f"The body is not a JSON object ({error}). See /openapi.json.") from None
     except RecursionError:

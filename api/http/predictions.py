@@ -44,7 +44,12 @@ class DelayedCards(BaseModel):
 IdempotencyKey = Annotated[str | None, Header(description="A retry with it stores nothing new.")]
 
 
-@router.post("/models/{name:path}/predictions", response_model=Card | DelayedCards, status_code=201)
+@router.post(
+    "/models/{name:path}/predictions",
+    response_model=Card | DelayedCards,
+    status_code=201,
+    responses={202: {"model": DelayedCards}},
+)
 def predict(
     workspace: Analyst, name: str, body: PredictionRequest, idempotency_key: IdempotencyKey = None
 ) -> Response:
@@ -72,7 +77,7 @@ for way, unused in (
 ):
     Route(
         OPERATIONS["predict"],
-        f"POST /models/{{name}}/predictions/{way}",
+        f"POST /models/{{name}}/predictions/{way} 201 202",
         name=f"predict_{way}",
         fixed=dict.fromkeys(unused),
         answer=_cards,

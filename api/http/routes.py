@@ -25,7 +25,7 @@ from spectrail.workflows.declaring.operation import OPERATIONS, Operation
 from spectrail.workflows.declaring.parameters import Parameter
 from spectrail.workflows.outputs import ENDINGS
 from spectrail.workflows.results import Results
-from spectrail.workflows.session import Session
+from spectrail.workflows.session import Role, Session
 
 # Given a result and the route's status, it makes the response.
 Answer = Callable[[Any, int], Response]
@@ -79,12 +79,13 @@ class Route:
         fixed: Mapping[str, object] = {},
         answer: Answer = json_response,
         returns: Any = None,
+        role: Role | None = None,
     ) -> None:
         self.operation, self._fixed, self._answer = operation, fixed, answer
-        self.name = name or operation.name
+        self.name, self._role = name or operation.name, role or operation.role
         self._returns = returns or operation.signature.return_annotation
-        self.method, self.path, *status = route.split()
-        self._status = int(status[0]) if status else 201 if self.method == "POST" else 200
+        self.method, self.path, *statuses = route.split()
+        self._statuses = list(map(int, statuses)) or [201 if self.method == "POST" else 200]
         self.parameters = remote(operation, fixed)
         self._placeholder = next(iter(re.findall(r"\{(\w+)\}", self.path)), None)
         self._in_path = self.parameters.pop(0) if self._placeholder else None
@@ -92,26 +93,28 @@ class Route:
         self._uploads = any(map(is_upload, self.parameters))
 
     def add_to(self, router: APIRouter) -> None:
-        assert self.operation.role, "a route needs a role"
+        assert self._role, "a route needs a role"
         outputs = [p for p in self.operation.parameters.values() if p.offer.file == "output"]
         only_file = any(output.required for output in outputs)
+        model = None if only_file else _plain(self._returns)
+        download = {"content": {_DOWNLOAD: _BINARY}} if outputs else {}
         router.add_api_route(
-            self.path.replace("}", ":path}"),
+            re.sub(r"\{(id|name)\}", r"{\1:path}", self.path),  # these may hold slashes
             self._serve,
             methods=[self.method],
             name=self.name,
             description=self.operation.description,
             tags=[self.operation.function.__module__.split(".")[2]],
-            status_code=self._status,
-            dependencies=[Depends(Needs(self.operation.role))],
-            response_model=None if only_file else _plain(self._returns),
+            status_code=self._statuses[0],
+            dependencies=[Depends(Needs(self._role))],
+            response_model=model,
             response_class=Response if only_file else JSONResponse,
-            responses={self._status: {"content": {_DOWNLOAD: _BINARY}}} if outputs else None,
+            responses={status: {"model": model, **download} for status in self._statuses},
             openapi_extra=self._described(),
         )
 
     async def _serve(self, request: Request) -> Response:
-        with spelt(HttpSpelling(self.operation)):
+        with spelt(_OnRoute(self)):
             if self._uploads:
                 async with request.form() as form:
                     return await run_in_threadpool(self._respond, request, form.multi_items())
@@ -132,7 +135,7 @@ class Route:
             if "idempotency_key" in self.operation.parameters:
                 given.setdefault("idempotency_key", request.headers.get("idempotency-key"))
             result = run_served(self.operation, workspace, given | dict(self._fixed))
-        return result if isinstance(result, Response) else self._answer(result, self._status)
+        return result if isinstance(result, Response) else self._answer(result, self._statuses[0])
 
     def _described(self) -> dict[str, Any]:
         """Return the route's parameters and body, as OpenAPI writes them."""
@@ -165,6 +168,19 @@ class Route:
                 "content": {media_type: {"schema": schema}},
             }
         return described
+
+
+class _OnRoute(HttpSpelling):
+    """An operation that has several routes is named by the one that was called."""
+
+    def __init__(self, route: Route) -> None:
+        super().__init__(route.operation)
+        self._route = route
+
+    def call(self, name: str, arguments: Sequence[str], options: Mapping[str, object]) -> str:
+        if name == self._route.operation.name and not (arguments or options):
+            return f"`{self._route.method} {self._route.path}`"
+        return super().call(name, arguments, options)
 
 
 def _schema(parameter: Parameter, *, typed: bool) -> dict[str, Any]:

@@ -7,25 +7,36 @@ from fastapi import APIRouter, Body, Response
 from spectrail.api.http import access, predictions, records, sparql
 from spectrail.api.http.guard import Approver
 from spectrail.api.http.responses import json_response
-from spectrail.api.http.routes import Route
+from spectrail.api.http.routes import Answer, Route
 from spectrail.workflows.declaring.operation import OPERATIONS
 from spectrail.workflows.declaring.options import SpectraOptions
 from spectrail.workflows.monitoring.consequences import Change
 
 router = APIRouter()
 
+_ANSWERS: dict[str, Answer] = {
+    "design": lambda plan, status: json_response(plan, 201 if plan.iri else status)
+}
+
 for declared in OPERATIONS.values():
     if declared.route:
-        Route(declared, declared.route).add_to(router)
+        answer = _ANSWERS.get(declared.name, json_response)
+        Route(declared, declared.route, answer=answer).add_to(router)
 
 _STORED = dict.fromkeys(["source", "sample", *SpectraOptions.__annotations__])
 for name, of, route, fixed in (
     ("explain_prediction", "explain", "GET /predictions/{id}/explanation", {}),
     ("integrate_files", "integrate", "POST /chromatograms", dict.fromkeys(["ids", "where"])),
     ("integrate_stored", "integrate", "POST /integrations", _STORED),
-    ("refit", "impact", "POST /impact/refit 200", {"refit": True}),
 ):
     Route(OPERATIONS[of], route, name=name, fixed=fixed).add_to(router)
+Route(
+    OPERATIONS["impact"],
+    "POST /impact/refit 200",
+    name="refit",
+    fixed={"refit": True},
+    role="analyst",
+).add_to(router)
 
 
 @router.post(

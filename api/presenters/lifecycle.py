@@ -28,7 +28,7 @@ from spectrail.workflows.monitoring.reporting import MonitorReport, RecordedEven
 from spectrail.workflows.session import Session
 from spectrail.workflows.views.calibration import Pairs
 from spectrail.workflows.views.overview import latest_predictions
-from spectrail.workflows.views.records import Model
+from spectrail.workflows.views.records import Model, make_key
 
 DEVIATIONS = "Deviations and notes"
 LATEST_SHOWN = 10
@@ -168,7 +168,7 @@ def rates(report: MonitorReport) -> dict[str, str]:
 
 
 def _charts(report: MonitorReport, workspace: Session) -> Panels:
-    model = workspace.records.find(report.iri, Model)
+    model = workspace.records.find(f"{report.name}@{report.version}", Model)
     if latest := latest_predictions(workspace.records, model):
         yield from prediction_charts(model, report, latest, workspace.base, workspace.timezone)
     if report.residuals:
@@ -182,7 +182,10 @@ def _monitor(report: MonitorReport) -> Panels:
         "References compared": len(report.residuals),
         "Latest predictions": report.recent_predictions,
     }
-    yield Headline({"Model": report.iri, "State": Badge(report.status), **counts, **rates(report)})
+    model = Link(
+        f"{report.name}@{report.version}", make_key(Model.kind, report.name, report.version)
+    )
+    yield Headline({"Model": model, "State": Badge(report.status), **counts, **rates(report)})
     yield Drawn(partial(_charts, report))
     rows = [
         (p.sample, p.predicted, p.reference, p.residual, p.cusum_high, p.cusum_low)

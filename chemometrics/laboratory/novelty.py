@@ -3,11 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from spectrail.chemometrics.arrays import Array
 from spectrail.errors import InputError, LimitError
+
+Status = Literal["new", "increased", "decreased", "missing"]
 
 MAX_PAIRS = 5_000_000
 
@@ -37,7 +40,7 @@ class Tolerances:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Difference:
-    status: str  # new, increased, decreased or missing
+    status: Status
     retention_time: float
     mass: float | None
     intensity: float
@@ -103,6 +106,7 @@ def differences(
         for j in sorted(set(range(len(reference))) - set(pairs.values()))
     )
     found = []
+    status: Status
     for feature, now, before in sorted(rows, key=lambda row: row[0].time):
         if now > 0 and now >= max(least, limits.fold * before):
             status = "increased" if before else "new"

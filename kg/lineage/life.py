@@ -7,7 +7,7 @@ from spectrail.errors import CheckFailedError
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.lineage.relations import Lineage
 from spectrail.kg.records.base import Key, Record
-from spectrail.kg.records.derived import Model
+from spectrail.kg.records.derived import Model, ModelState
 from spectrail.kg.records.governance import Alarm, Event, Transition, Validation
 
 OUT_OF_USE = ("suspended", "retired")
@@ -16,13 +16,13 @@ OUT_OF_USE = ("suspended", "retired")
 @dataclass(frozen=True, slots=True)
 class Life:
     # Each state since draft, with the move that began it: for superseded, another version's.
-    states: list[tuple[str, Transition]]
+    states: list[tuple[ModelState, Transition]]
     validations: list[Validation]
     open_alarms: list[Alarm]
     answered: dict[str, int]  # by rule, the position at which its last alarm was closed
 
     @property
-    def state(self) -> str:
+    def state(self) -> ModelState:
         return self.states[-1][0] if self.states else "draft"
 
     @property
@@ -42,7 +42,7 @@ def _moves_of_all_versions(lineage: Lineage, model: Key) -> list[Transition]:
 
 
 def life_of(lineage: Lineage, model: Key) -> Life:
-    states: list[tuple[str, Transition]] = []
+    states: list[tuple[ModelState, Transition]] = []
     for move in _moves_of_all_versions(lineage, model):
         if move.model == model:
             states.append((move.to_state, move))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -20,6 +20,9 @@ from spectrail.kg.records.base import (
 from spectrail.kg.records.facts import Quantity
 from spectrail.kg.vocabulary.terms import TYPE, Triple, literal, term
 from spectrail.kg.vocabulary.units import find_unit
+
+ModelState = Literal["draft", "validated", "approved", "superseded", "suspended", "retired"]
+PredictionStatus = Literal["ok", "suspect", "rejected"]
 
 
 @register
@@ -168,9 +171,9 @@ class Prediction(Derived, frozen=True, kw_only=True, tag="prediction"):
 
     model: Annotated[Key, Link("prov:wasDerivedFrom", "st:model")]
     spectrum: Annotated[Key, Link("prov:wasDerivedFrom", "st:spectrum")]
-    model_status: Annotated[str, Value("st:modelStatus")]
+    model_status: Annotated[ModelState, Value("st:modelStatus")]
     alarms: Annotated[tuple[Key, ...], Link("st:openAlarm")] = ()
-    status: Annotated[str, Value("st:status")]
+    status: Annotated[PredictionStatus, Value("st:status")]
     flags: Annotated[tuple[str, ...], Value("st:flag")] = ()
     value: float | None = None
     unit: str

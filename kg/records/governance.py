@@ -16,7 +16,7 @@ from spectrail.kg.records.base import (
     kind_of,
     register,
 )
-from spectrail.kg.records.derived import Derived
+from spectrail.kg.records.derived import Derived, ModelState
 from spectrail.kg.records.facts import Reference, Spectrum
 
 CLEANING = "cleaning"
@@ -71,8 +71,8 @@ class Transition(Record, frozen=True, kw_only=True, tag="transition"):
     classes = ("st:Transition",)
 
     model: Annotated[Key, Link("st:model")]
-    from_state: Annotated[str, Value("st:fromState")]
-    to_state: Annotated[str, Value("st:toState")]
+    from_state: Annotated[ModelState, Value("st:fromState")]
+    to_state: Annotated[ModelState, Value("st:toState")]
     validation: Annotated[Key | None, Link("st:validation")] = None
     signer: Annotated[Key | None, Link("st:signer")] = None
     meaning: Annotated[str | None, Value("st:meaning")] = None

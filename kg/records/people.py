@@ -5,8 +5,6 @@ from typing import Annotated
 
 from spectrail.kg.records.base import Record, Value, register
 
-ROLES = ("viewer", "analyst", "approver", "admin")  # each may do all that the ones before it may
-
 
 @register
 class User(Record, frozen=True, kw_only=True, tag="user"):

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 
 from spectrail.kg.records.base import Blob, Key, Link, UnitSymbol, Value, register
-from spectrail.kg.records.derived import Derived
+from spectrail.kg.records.derived import Derived, ModelState
 
 
 class Timed(Derived, frozen=True, kw_only=True):
@@ -74,7 +74,7 @@ class EndPoint(Timed, frozen=True, kw_only=True, tag="end_point"):
     rule: Annotated[str, Value("st:endPointRule")]
     criteria: Criterion
     model: Annotated[Key | None, Link("prov:wasDerivedFrom", "st:model")] = None
-    model_status: Annotated[str | None, Value("st:modelStatus")] = None
+    model_status: Annotated[ModelState | None, Value("st:modelStatus")] = None
     predictions: Annotated[tuple[Key, ...], Link("prov:wasDerivedFrom")] = ()
     reached: Annotated[bool, Value("st:reached")]
     decided_at: Annotated[Key | None, Link("st:decidedAt")] = None

@@ -3,7 +3,6 @@
 import hashlib
 import hmac
 import secrets
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, cast
 
@@ -19,7 +18,6 @@ TOKEN_DAYS = 90
 MAX_TOKEN_DAYS = 3660
 
 
-@dataclass(frozen=True, slots=True)
 class TokenSummary(Result):
     id: str
     user: str
@@ -27,7 +25,6 @@ class TokenSummary(Result):
     expires_at: datetime
 
 
-@dataclass(frozen=True, slots=True)
 class NewToken(TokenSummary):
     token: str
 

@@ -4,7 +4,6 @@ import hmac
 import math
 import threading
 import time
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, cast
 
 from spectrail.errors import AccessError, ConflictError, InputError, TooManyAttemptsError
@@ -37,7 +36,6 @@ _checking = threading.Lock()
 _failures: dict[tuple[str, str], tuple[int, float]] = {}
 
 
-@dataclass(frozen=True, slots=True)
 class UserSummary(Result):
     name: str
     role: Role

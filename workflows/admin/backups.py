@@ -2,7 +2,6 @@
 
 import shutil
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -19,7 +18,6 @@ from spectrail.workflows.results import Result
 from spectrail.workflows.session import Session, is_workspace
 
 
-@dataclass(frozen=True, slots=True)
 class Backup(Result):
     file: str
     entries: int

@@ -3,7 +3,6 @@
 import getpass
 import os
 import secrets
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, TypedDict, Unpack
 from zoneinfo import ZoneInfo
@@ -33,7 +32,6 @@ class WorkspaceOptions(TypedDict, total=False):
     user: Annotated[str | None, "Whom records are attributed to.", Offer(only="python")]
 
 
-@dataclass(frozen=True, slots=True)
 class NewWorkspace(Result):
     directory: str
     base: str

@@ -1,7 +1,6 @@
 """Moving a workspace's ledger between SQLite and PostgreSQL, and its index to or from a server."""
 
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -21,7 +20,6 @@ from spectrail.workflows.session import Session
 _EMBEDDED = ("sqlite", "embedded")
 
 
-@dataclass(frozen=True, slots=True)
 class Migration(Result):
     ledger: str
     index: str

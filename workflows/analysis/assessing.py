@@ -40,8 +40,7 @@ class Resampled:
     internal_external: InternalExternal | None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class AssessmentResult(Recorded):
+class AssessmentResult(Recorded, kw_only=True):
     id: str
     iri: str
     model: str

@@ -43,8 +43,7 @@ class Ranking:
     notes: list[str]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ComparisonResult(Recorded):
+class ComparisonResult(Recorded, kw_only=True):
     id: str
     iri: str
     set: str

@@ -1,13 +1,12 @@
 """Which parts of the axis a model relies on, and which put a spectrum far from its domain."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 from spectrail.chemometrics.diagnostics.bands import Band, strongest_bands
 from spectrail.errors import InputError
 from spectrail.kg.lineage.life import find_model
 from spectrail.kg.records.base import id_of
-from spectrail.kg.records.derived import Model, Prediction
+from spectrail.kg.records.derived import Model, Prediction, PredictionStatus
 from spectrail.messages import call
 from spectrail.workflows.declaring.operation import operation
 from spectrail.workflows.declaring.parameters import Offer
@@ -19,8 +18,7 @@ from spectrail.workflows.session import Session
 _BANDS_IN_WORDS = 3
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ModelExplanation(Result):
+class ModelExplanation(Result, kw_only=True):
     """Each list has one number for each position of `axis`, or is None for a method without it."""
 
     model: str
@@ -36,13 +34,12 @@ class ModelExplanation(Result):
     summary: list[str]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class PredictionExplanation(Result):
+class PredictionExplanation(Result, kw_only=True):
     """The contributions add up to T² and to Q. A rejected spectrum has none."""
 
     prediction: str
     spectrum: str
-    status: str
+    status: PredictionStatus
     flags: list[str]
     t2: Distance
     q: Distance

@@ -1,7 +1,7 @@
 """A first look at a set. It stores nothing, not even a gate report."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Annotated
 
 import numpy as np
@@ -34,8 +34,7 @@ _WHEN_SIGNIFICANT = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
-class SetExploration(Exploration, Result):
+class SetExploration(Exploration, Result, kw_only=True):
     """Lists of rows are in the order of `ids`; `outliers` are positions in it."""
 
     set: str

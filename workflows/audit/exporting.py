@@ -1,7 +1,6 @@
 """Exports: a record as an RO-Crate, the graph, predictions as a table, a model's coefficients."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -65,7 +64,6 @@ CARD_COLUMNS: dict[str, Callable[[Any], object]] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
 class Export(Result):
     file: str
     format: str

@@ -1,6 +1,5 @@
 """The audit trail: of one record, or of the whole workspace."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
 
@@ -21,8 +20,7 @@ from spectrail.workflows.results import Result, Results
 from spectrail.workflows.session import Session
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class TrailEntry(Result):
+class TrailEntry(Result, kw_only=True):
     entry: int  # its position in the ledger
     at: datetime
     by: str

@@ -1,6 +1,6 @@
 """What a record touched."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from typing import Annotated
 
@@ -32,8 +32,7 @@ _LISTS = dict.fromkeys(MATERIAL_KINDS, "materials") | {
 }
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Impact(Result):
+class Impact(Result, kw_only=True):
     """IRIs of all that the revisions in `of` touched."""
 
     of: list[str]

@@ -80,7 +80,6 @@ class Agreement:
     mended: str | None = None  # the mended rule that the difference comes from
 
 
-@dataclass(frozen=True, slots=True)
 class Replay(Result):
     matches: bool
     iri: str
@@ -89,7 +88,6 @@ class Replay(Result):
     mended: list[str]  # each mended rule that a difference comes from
 
 
-@dataclass(frozen=True, slots=True)
 class Replays(Result):
     matches: bool
     replayed: int

@@ -1,7 +1,7 @@
 """Checking that nothing stored has been changed, removed or reordered."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from typing import Annotated
 
@@ -26,8 +26,7 @@ MAX_PROBLEMS = 100
 _ENTRIES_A_TICK = 2000
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Verification(Result):
+class Verification(Result, kw_only=True):
     ok: bool
     entries: int
     arrays: int

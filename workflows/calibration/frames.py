@@ -34,8 +34,7 @@ class SetRow:
     attributes: dict[str, str]  # its own, and those of the materials that it derives from
 
 
-@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
-class SetData(Result):
+class SetData(Result, kw_only=True, eq=False):
     """The rows that the gate admits. `X` is (rows, channels), and `y` is in `unit`."""
 
     X: Array
@@ -70,8 +69,7 @@ class SetData(Result):
         return pandas.concat([labels, pandas.DataFrame(self.X, columns=self.axis)], axis=1)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ModelRow(Result):
+class ModelRow(Result, kw_only=True):
     """Values are in the model's unit. T², Q and the scores are those of the final model."""
 
     id: str

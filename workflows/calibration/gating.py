@@ -37,8 +37,7 @@ class Findings:
     notes: list[str]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class GateResult(Recorded):
+class GateResult(Recorded, kw_only=True):
     conforms: bool
     rows: int
     admitted: int
@@ -52,7 +51,6 @@ class GateResult(Recorded):
     iri: str
 
 
-@dataclass(frozen=True, slots=True)
 class StoredShapes(Result):
     name: str
     version: int

@@ -30,7 +30,6 @@ class OfferedMethod:
     parameters: list[MethodParameter]
 
 
-@dataclass(frozen=True, slots=True)
 class Methods(Result):
     steps: list[OfferedMethod]
     rules: list[OfferedMethod]

@@ -29,8 +29,7 @@ from spectrail.workflows.session import Session
 Versioned = TypeVar("Versioned", CalibrationSet, DerivedReference)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class SetSummary(Result):
+class SetSummary(Result, kw_only=True):
     name: str
     version: int
     iri: str

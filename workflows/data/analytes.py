@@ -1,7 +1,6 @@
 """Naming analytes, and declaring their units and molar masses."""
 
 import math
-from dataclasses import dataclass
 from typing import Annotated
 
 from spectrail.errors import InputError, NotFoundError
@@ -16,7 +15,6 @@ from spectrail.workflows.results import Result
 from spectrail.workflows.session import Session
 
 
-@dataclass(frozen=True, slots=True)
 class DeclaredAnalyte(Result):
     name: str
     unit: str | None

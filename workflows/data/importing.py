@@ -1,7 +1,7 @@
 """Importing spectra and reference values. One call is one transaction."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import timedelta
 from itertools import islice
 from typing import Annotated, Any, Unpack
@@ -39,8 +39,7 @@ _ROWS_A_TICK = 500
 _MOST_NAMED = 5
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Imported(Result):
+class Imported(Result, kw_only=True):
     """What an import added. `unchanged` counts the file's own rows that were there already."""
 
     spectra: int
@@ -53,7 +52,6 @@ class Imported(Result):
     notes: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True, slots=True)
 class InspectedSpectrum(Result):
     id: str | None
     axis_unit: str | None
@@ -68,7 +66,6 @@ class InspectedSpectrum(Result):
     references: dict[str, str]
 
 
-@dataclass(frozen=True, slots=True)
 class Inspection(Result):
     spectra: list[InspectedSpectrum]
     notes: list[str]

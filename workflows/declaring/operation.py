@@ -16,7 +16,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, Unpack, get_ar
 from spectrail.errors import InputError
 from spectrail.messages import call, option, suggest
 from spectrail.workflows.declaring.parameters import Parameter
-from spectrail.workflows.results import Result
+from spectrail.workflows.results import Shown
 from spectrail.workflows.session import Role, Session
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -31,7 +31,7 @@ class Operation:
     name: str
     function: Callable[..., Any]
     command: str | None  # operations that share one are told apart by their parameters
-    route: str | None  # as in "POST /events", and then its status if that is not the usual one
+    route: str | None  # as in "POST /events", and then its statuses if they are not the usual one
     role: Role | None  # the least that a server asks for; with None, no server offers it
     slow: bool  # a page runs it in the background
     past: bool  # it can answer as of an earlier time
@@ -68,7 +68,7 @@ class Operation:
 
     def run(self, workspace: Session | None, given: Mapping[str, Any]) -> Any:
         result = self.function(*[workspace] * self.takes_workspace, **self.checked(given))
-        return result.attached_to(workspace) if isinstance(result, Result) else result
+        return result.attached_to(workspace) if isinstance(result, Shown) else result
 
     def _checked(self, name: str, value: Any) -> Any:
         if parameter := self.parameters.get(name):

@@ -29,7 +29,6 @@ class ExampleModel:
     rmsecv_random: float  # with a protein's deposits on both sides of the split
 
 
-@dataclass(frozen=True, slots=True)
 class GlycanExample(Result):
     directory: str
     preprocess: str

@@ -2,7 +2,6 @@
 
 import itertools
 import secrets
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +30,7 @@ _EXCLUSION: dict[str, Any] = {
 }
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Demo(Result):
+class Demo(Result, kw_only=True):
     directory: str
     password: str  # of both demo users
     imported: Imported

@@ -10,7 +10,6 @@ from spectrail.errors import InputError
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.records.facts import Spectrum
 from spectrail.kg.records.laboratory import Amount, Curve, IntegrationMethod, Peak, PeakTable
-from spectrail.messages import option
 from spectrail.workflows.laboratory.curves import (
     UNLIKE_UNITS,
     AnyPeak,
@@ -94,6 +93,6 @@ def replay_amount(workspace: Session, amount: Amount) -> Iterator[tuple[str, Any
     except InputError as refusal:
         yield "value", amount.value, "refused", f"Units went unchecked. {refusal}"
         return
-    mended = f"{UNLIKE_UNITS} Quantify it again with {option('reason')}." * converted
+    mended = f"{UNLIKE_UNITS} Quantify it again, giving a reason." * converted
     for name, now in fields.items():
         yield name, getattr(amount, name), now, mended

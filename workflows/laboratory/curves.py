@@ -20,7 +20,6 @@ from spectrail.kg.records.laboratory import (
     RetentionWindow,
     Standard,
 )
-from spectrail.messages import option
 from spectrail.workflows.laboratory.integrating import holds, peaks_of
 from spectrail.workflows.laboratory.scales import Scale
 from spectrail.workflows.session import Session
@@ -112,6 +111,6 @@ def replay_curve(workspace: Session, curve: Curve) -> Iterator[tuple[str, Any, A
     except InputError as refusal:
         yield "slope", curve.slope, "refused", f"{UNLIKE_UNITS} {refusal}"
         return
-    mended = f"{UNLIKE_UNITS} Create the curve again with {option('reason')}." * standards.converted
+    mended = f"{UNLIKE_UNITS} Create the curve again, giving a reason." * standards.converted
     for name in ("slope", "intercept", "r2"):
         yield name, getattr(curve, name), getattr(standards.line, name), mended

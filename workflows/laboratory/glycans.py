@@ -1,7 +1,7 @@
 """Glycosylation reference values, from masses or from a table of glycans."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated, Any, TypeVar, Unpack
 
 from spectrail.chemometrics.laboratory.glycans import (
@@ -29,7 +29,6 @@ RATE = "glycosylation"
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, slots=True)
 class GlycanResult(Result):
     sample: str
     values: dict[str, float]  # by analyte, in % w/w

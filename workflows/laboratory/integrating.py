@@ -80,7 +80,6 @@ class Chromatogram:
     method: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
 class Integrated(Recorded):
     peaks: list[ReportedPeak]
     chromatograms: list[Chromatogram]

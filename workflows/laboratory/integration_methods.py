@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, fields, replace
 from typing import Annotated, Any, Literal, TypedDict, Unpack
 
 from spectrail.chemometrics.laboratory.peaks import Integration
@@ -38,7 +38,6 @@ class IntegrationOptions(TypedDict, total=False):
     shoulders: Annotated[bool | None, "Split shoulders, the default, or only flag them."]
 
 
-@dataclass(frozen=True, slots=True)
 class StoredMethod(Result):
     name: str
     version: int

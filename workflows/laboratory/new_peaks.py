@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Unpack
@@ -44,8 +44,7 @@ from spectrail.workflows.session import Session, read_options
 Runs = tuple[list[Feature], list[Feature]]  # the run, then the reference
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class NewPeaks(Recorded):
+class NewPeaks(Recorded, kw_only=True):
     run: str
     reference_run: str
     new: int  # new or increased

@@ -58,8 +58,7 @@ class CurvePoint:
     flags: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class CurveReport(Recorded):
+class CurveReport(Recorded, kw_only=True):
     name: str
     iri: str
     analyte: str
@@ -73,8 +72,7 @@ class CurveReport(Recorded):
     flags: tuple[str, ...]  # which each of its amounts carries
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Quantified(Result):
+class Quantified(Result, kw_only=True):
     chromatogram: str
     sample: str
     analyte: str

@@ -43,8 +43,7 @@ class Effect:
     flags: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Reintegration(Result):
+class Reintegration(Result, kw_only=True):
     old: str | None  # None for a peak that was added
     new: str
     table: str

@@ -5,7 +5,7 @@ import operator
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, TypeVar, Unpack
 
@@ -49,8 +49,7 @@ _OWN_ERROR = (
 Measurement = tuple[str, float, float, float | None]  # batch, month, value and temperature
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ShelfLifeReport(Result):
+class ShelfLifeReport(Result, kw_only=True):
     months: float | None  # None if no bound meets a limit within 100 years
     model: str
     limiting_batch: str
@@ -66,8 +65,7 @@ class ShelfLifeReport(Result):
     iri: str | None = None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ArrheniusReport(Kinetics, Result):
+class ArrheniusReport(Kinetics, Result, kw_only=True):
     storage: float
     order: int
     limits: StabilityLimits

@@ -1,6 +1,5 @@
 """Moving a model version between states. Shapes decide which moves are allowed."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
 
@@ -15,7 +14,7 @@ from spectrail.kg.ledger.writer import Writer, fresh_id
 from spectrail.kg.lineage.life import find_model, life, superseded_by
 from spectrail.kg.rdf.mapping import describe
 from spectrail.kg.records.base import id_of, split_key
-from spectrail.kg.records.derived import Model
+from spectrail.kg.records.derived import Model, ModelState
 from spectrail.kg.records.governance import Transition
 from spectrail.kg.vocabulary.terms import literal, term
 from spectrail.workflows.access.users import unlock
@@ -28,13 +27,12 @@ from spectrail.workflows.session import Session
 APPROVAL_MEANING = "I have reviewed the validation and approve this model for its intended use."
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Move(Result):
+class Move(Result, kw_only=True):
     name: str
     version: int
     iri: str
-    previous: str
-    status: str
+    previous: ModelState
+    status: ModelState
     by: str
     at: datetime
     reason: str | None
@@ -60,7 +58,9 @@ def move_summary(records: Records, move: Transition) -> Move:
     )
 
 
-def propose(writer: Writer, model: Model, state: str, reason: str | None = None) -> Transition:
+def propose(
+    writer: Writer, model: Model, state: ModelState, reason: str | None = None
+) -> Transition:
     now = life(writer.records, model)
     return Transition(
         id=fresh_id(),
@@ -117,7 +117,7 @@ def approve(
         return move_summary(writer.records, make(writer, record, move))
 
 
-def _take_out_of_use(workspace: Session, model: str, state: str, reason: str) -> Move:
+def _take_out_of_use(workspace: Session, model: str, state: ModelState, reason: str) -> Move:
     with workspace.writing() as writer:
         record = find_model(writer.records, model)
         move = make(writer, record, propose(writer, record, state, reason))

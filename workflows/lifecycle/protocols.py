@@ -20,7 +20,6 @@ from spectrail.workflows.results import Result
 from spectrail.workflows.session import Session
 
 
-@dataclass(frozen=True, slots=True)
 class StoredProtocol(Result):
     name: str
     version: int

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
 from spectrail.errors import InputError
@@ -31,7 +30,6 @@ _LIMIT = re.compile(rf"\s*(.+?)\s*=\s*({_NUMBER})?\s*:\s*({_NUMBER})?\s+(\S.*?)\
 _UNBOUNDED = 1e300
 
 
-@dataclass(frozen=True, slots=True)
 class StoredSpecification(Result):
     name: str
     version: int
@@ -39,8 +37,7 @@ class StoredSpecification(Result):
     limits: list[str]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Release(Result):
+class Release(Result, kw_only=True):
     conforms: bool
     lot: str
     specification: str

@@ -15,7 +15,7 @@ from spectrail.kg.lineage import Standing
 from spectrail.kg.lineage.groups import Groups
 from spectrail.kg.lineage.life import find_model, life
 from spectrail.kg.records.base import id_of, split_key
-from spectrail.kg.records.derived import CalibrationSet, Model
+from spectrail.kg.records.derived import CalibrationSet, Model, ModelState, PredictionStatus
 from spectrail.kg.records.facts import Spectrum
 from spectrail.kg.records.governance import Protocol, Validation
 from spectrail.kg.vocabulary.units import convert, convertible
@@ -49,7 +49,7 @@ class TestRow:
     group: str
     reference: float
     predicted: float | None
-    status: str
+    status: PredictionStatus
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,14 +72,13 @@ class Assessment:
     rows: list[TestRow]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ValidationResult(Assessment, Recorded):
+class ValidationResult(Assessment, Recorded, kw_only=True):
     id: str
     iri: str
     passed: bool
     name: str
     version: int
-    status: str  # the model's state now
+    status: ModelState  # the model's state now
     protocol: str
     set: str
     claim: str

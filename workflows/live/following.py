@@ -1,6 +1,5 @@
 """Following a batch as it runs. The cost does not grow with the length of the run."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
 
@@ -21,8 +20,7 @@ MAX_LATEST = 5000
 _RECENT = 500
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class SetAsideFile(Result):
+class SetAsideFile(Result, kw_only=True):
     file: str
     folder: str
     reason: str

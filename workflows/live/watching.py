@@ -60,8 +60,7 @@ class Waiting:
     message: str
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Watched(Result):
+class Watched(Result, kw_only=True):
     """What one run of `watch` did."""
 
     files: int

@@ -1,7 +1,7 @@
 """Storing, loading and describing locked models."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from spectrail.chemometrics import LockedModel
 from spectrail.chemometrics.calibration.details import Details
@@ -11,10 +11,10 @@ from spectrail.kg.ledger.reader import Records
 from spectrail.kg.ledger.writer import Writer
 from spectrail.kg.lineage import Standing
 from spectrail.kg.records.base import content_hash, id_of
-from spectrail.kg.records.derived import Model, Parameters, Prediction
+from spectrail.kg.records.derived import Model, ModelState, Parameters, Prediction
 from spectrail.kg.vocabulary.units import find_unit
 from spectrail.workflows.models.averaging import window_of
-from spectrail.workflows.results import ModelState, Recorded, standing_of
+from spectrail.workflows.results import Recorded, standing_of
 from spectrail.workflows.session import Session
 
 _MODELS_KEPT_LOADED = 32
@@ -42,8 +42,7 @@ class Evidence:
     notes: list[str]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ModelSummary(Recorded):
+class ModelSummary(Recorded, kw_only=True):
     brief = ("name", "version", "status", "analyte", "method", "rmsecv", "unit_symbol", "group_by")
 
     name: str
@@ -164,7 +163,7 @@ def model_summary(workspace: Session, model: Model) -> ModelSummary:
         name=model.id,
         version=model.revision,
         iri=records.iri(model.key),
-        status=cast(ModelState, now.state),
+        status=now.state,
         in_force=now.in_force,
         revalidation_due=bool(now.open_alarms),
         validations=[records.iri(validation.key) for validation in now.validations],

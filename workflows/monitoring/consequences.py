@@ -1,7 +1,5 @@
 """What follows from a correction or withdrawal: the models that rest on it fall due."""
 
-from dataclasses import dataclass
-
 from spectrail.kg.ledger.writer import Writer
 from spectrail.kg.lineage import Lineage
 from spectrail.kg.lineage.scope import Suspects
@@ -15,7 +13,6 @@ from spectrail.workflows.monitoring.independence import recheck_validations
 from spectrail.workflows.results import Result
 
 
-@dataclass(frozen=True, slots=True)
 class Change(Result):
     old: str
     new: str

@@ -12,7 +12,7 @@ from spectrail.kg.ledger.writer import fresh_id
 from spectrail.kg.lineage import Lineage
 from spectrail.kg.lineage.life import find_model, life
 from spectrail.kg.records.base import id_of, kind_of
-from spectrail.kg.records.derived import Model, Prediction
+from spectrail.kg.records.derived import Model, ModelState, Prediction
 from spectrail.kg.records.facts import Batch, Instrument, Spectrum
 from spectrail.kg.records.governance import Event, Monitor
 from spectrail.workflows.declaring.operation import operation
@@ -48,7 +48,6 @@ class Notice:
     time: datetime
 
 
-@dataclass(frozen=True, slots=True)
 class RecordedEvent(Result):
     iri: str
     event: str
@@ -56,12 +55,11 @@ class RecordedEvent(Result):
     due: list[str]  # the models that it makes due for revalidation
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class MonitorReport(Result):
+class MonitorReport(Result, kw_only=True):
     name: str
     version: int
     iri: str
-    status: str
+    status: ModelState
     revalidation_due: bool
     unit: str
     standard_error: float  # the model's RMSECV

@@ -10,7 +10,7 @@ from spectrail.kg.lineage import Standing
 from spectrail.kg.lineage.assays import as_reported
 from spectrail.kg.lineage.life import OUT_OF_USE
 from spectrail.kg.records.base import Key, id_of
-from spectrail.kg.records.derived import Model, Prediction
+from spectrail.kg.records.derived import Model, ModelState, Prediction, PredictionStatus
 from spectrail.kg.records.facts import Edge, Reference
 from spectrail.kg.records.governance import Monitor, Trigger
 from spectrail.kg.vocabulary.units import find_unit
@@ -24,7 +24,7 @@ from spectrail.workflows.session import Session
 
 @dataclass(frozen=True, slots=True)
 class ModelNow:
-    status: str
+    status: ModelState
     in_force: bool
     reason: str | None  # why it is suspended or retired
     revalidation_due: bool
@@ -35,7 +35,7 @@ class ModelNow:
 class CardModel:
     name: str
     version: int
-    status: str  # when it predicted
+    status: ModelState  # when it predicted
     iri: str
     model_hash: str
     dataset_hash: str
@@ -121,8 +121,7 @@ class Arrays:
     intercept: float | None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class CardSummary(Recorded):
+class CardSummary(Recorded, kw_only=True):
     """A card without its arrays."""
 
     brief = ("id", "spectrum.id", "model.name", "estimate.value", "estimate.unit_symbol", "status")
@@ -137,7 +136,7 @@ class CardSummary(Recorded):
     estimate: Estimate
     t2: Distance
     q: Distance
-    status: str
+    status: PredictionStatus
     flags: list[str]
     reconciliation: Reconciliation | None
     trained_on: str
@@ -150,8 +149,7 @@ class CardSummary(Recorded):
     stage: CardStage | None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Card(CardSummary):
+class Card(CardSummary, kw_only=True):
     arrays: Arrays
 
 

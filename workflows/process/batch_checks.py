@@ -47,8 +47,7 @@ class Charts:
     q_contributions: list[float]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class BatchResult(Recorded):
+class BatchResult(Recorded, kw_only=True):
     alarm: bool
     batch: str
     batch_model: str

@@ -1,7 +1,7 @@
 """From good batches to a locked batch model."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Annotated, Any
 
 from spectrail.chemometrics.process.batch_monitor import BatchMonitor, HeldOut, fit_monitor
@@ -39,8 +39,7 @@ from spectrail.workflows.results import Recorded, Results, standing_of
 from spectrail.workflows.session import Session
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class BatchModelSummary(Recorded):
+class BatchModelSummary(Recorded, kw_only=True):
     name: str
     version: int
     iri: str

@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 import msgspec
@@ -35,8 +34,7 @@ _NUMBER = r"\s*([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)\s*"
 _RANGE = re.compile(rf"{_NUMBER}:{_NUMBER}(?![\d,.:])(.*)")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Plan(Result):
+class Plan(Result, kw_only=True):
     """`levels` and `values` have a row a run and a column a factor."""
 
     levels: list[list[int]]
@@ -98,7 +96,7 @@ def _plan(factors: Sequence[Factor], levels: Any, seed: int, **saved: Any) -> Pl
     )
 
 
-@operation("design", "POST /designs 200", "analyst")
+@operation("design", "POST /designs 200 201", "analyst")
 def design(
     workspace: Session | None,
     runs: Annotated[int, "The number of mixtures, and of levels.", Offer(flag="--runs")],

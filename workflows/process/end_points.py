@@ -18,7 +18,7 @@ from spectrail.kg.ledger.writer import fresh_id
 from spectrail.kg.lineage import Standing
 from spectrail.kg.lineage.life import find_model, usable
 from spectrail.kg.records.base import Key, id_of
-from spectrail.kg.records.derived import Model, Prediction
+from spectrail.kg.records.derived import Model, ModelState, Prediction
 from spectrail.kg.records.facts import Batch, Spectrum
 from spectrail.kg.records.process import Criterion, EndPoint
 from spectrail.messages import call, option
@@ -57,8 +57,7 @@ class EndPointTrace:
     possible: int | None  # the row at which the interval had first held the target as long
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class EndPointResult(Recorded):
+class EndPointResult(Recorded, kw_only=True):
     reached: bool
     batch: str
     rule: str
@@ -77,7 +76,7 @@ class EndPointResult(Recorded):
     rsd: float | None
     unit_symbol: str | None
     model: str | None
-    model_status: str | None
+    model_status: ModelState | None
     notes: list[str]
     arrays: EndPointTrace
 

@@ -3,7 +3,6 @@
 import csv
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Literal
@@ -29,7 +28,6 @@ UFDF_FACTORS = ("sucrose=0:200 mg/mL", "histidine=0:15 mg/mL", "arginine=0:50 mg
 _FIRST_DAY = datetime(2026, 1, 5, 8, tzinfo=UTC)
 
 
-@dataclass(frozen=True, slots=True)
 class Simulation(Result):
     process: str
     seed: int

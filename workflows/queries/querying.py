@@ -35,7 +35,6 @@ GRAPH_TYPES = tuple(answering.GRAPH_TYPES)
 _NUMBERS: dict[str, type] = {"xsd:double": float, "xsd:decimal": float, "xsd:integer": int}
 
 
-@dataclass(frozen=True, slots=True)
 class NamedQuery(Result):
     name: str
     purpose: str
@@ -61,7 +60,6 @@ class QueryAnswer(dict[str, Any]):
         return pandas.DataFrame(plain_rows(self), columns=self["head"]["vars"])
 
 
-@dataclass(frozen=True, slots=True)
 class Consistency(Result):
     consistent: bool
     nodes: int

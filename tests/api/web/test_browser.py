@@ -70,7 +70,8 @@ def test_from_upload_to_approval_by_a_second_user(tab, serving, empty, password,
         tab.get_by_label("Role of Probe Nr").select_option("id")
         tab.get_by_label("Unit of fat").fill("%")
         tab.get_by_label("Technique").select_option("nir")
-        tab.get_by_label("Axis unit").select_option("nm")
+        tab.get_by_label("Axis unit").fill("nm")
+        tab.keyboard.press("Tab")
         tab.get_by_text("Wavelength (nm)").wait_for()
         tab.get_by_role("cell", name="fat 22.5 %").wait_for()
         assert empty.list("spectrum") == []
@@ -128,6 +129,7 @@ def test_a_refused_form_keeps_what_was_typed(tab, serving, story, password):
         tab.get_by_text("Train a model").press("Enter")
         form = tab.get_by_role("form", name="Train a model")
         form.get_by_label("Model name").fill("second")
+        form.get_by_label("Set", exact=True).select_option(index=0)
         form.get_by_label("Preprocessing", exact=True).fill("savgool(5,2,1)")
         tab.keyboard.press("Enter")
         assert "savgol" in form.get_by_role("alert").inner_text()

@@ -171,7 +171,7 @@ def test_a_corrected_value_stays_visible(reader, story):
     assert "7.25 g/L" in new.h1.text
     assert "ana gave the reason: Dilution" not in new.text
     assert "analyst gave the reason: Dilution" in read(client, "/records", id=old["iri"]).text
-    assert "meanwhile" in client.post("/app/run/correct", data=form).text
+    assert "Name the latest revision" in client.post("/app/run/correct", data=form).text
 
 
 def test_an_earlier_time_shows_no_later_record_and_no_form(reader, story):

@@ -97,7 +97,7 @@ def test_an_assessment_holds_out_sites_and_replays(lab):
         (lambda w: w.compare("all", methods=["pls", "svm2"]), "svm2"),
         (lambda w: w.assess("glucose"), "Say what to run"),
         (lambda w: w.assess("glucose", bootstrap=19), "at least 20"),
-        (lambda w: w.assess("glucose", source="operator"), "--source: .*site"),
+        (lambda w: w.assess("glucose", source="operator"), "`source`: .*site"),
         (lambda w: w.explain("set:all"), "neither a model nor"),
         (lambda w: w.explore("all", group_by="lot"), "No row has a lot"),
     ],
@@ -185,7 +185,7 @@ def test_a_result_says_what_was_tested(lab, capsys, scheme):
     assert f"from {len(model.details['error_by_group'])} of " in model.notes[0]
     command = f"compare --set all --method pls --method pcr --validation {scheme}"
     assert main(["-w", str(lab.workspace.directory), *command.split()]) == 0
-    assert f"{tested} of 48 rows tested" in capsys.readouterr().out
+    assert f"tested {tested} of 48 rows" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -97,6 +97,6 @@ def test_the_command_line_prints_windows_and_stages(dryer, capsys):
     where = ["-w", str(dryer.directory)]
     steps = ["--preprocess", "trailing(1,3)", "--focus", "10,5", "--validation", "forward"]
     assert main(["train", "m", "--set", "cal", *steps, *where]) == 0
-    assert {"answered", "trailing(3)"} <= set(capsys.readouterr().out.split())
+    assert {"Answered", "trailing(3)"} <= set(capsys.readouterr().out.split())
     assert main(["show", dryer.predict("m", where="id=b0-59")[0].id, *where]) == 0
-    assert "for values under 5" in capsys.readouterr().out
+    assert "takes over under 5 %" in capsys.readouterr().out

@@ -156,7 +156,7 @@ def test_where_names_other_standards(lab, capsys):
     found = json.loads(capsys.readouterr().out)["details"]["transfer"]
     assert found["standards"] == ["s41", "s42", "s43"]
     assert main(command) == 0
-    assert "held-out difference" in capsys.readouterr().out
+    assert "Standards on new: s41, s42, s43." in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -280,7 +280,7 @@ def labels(workspace):
 def test_an_id_and_a_time_that_point_to_two_scans_are_ambiguous(lab, hourly, write):
     lab.import_spectra(hourly)
     file = write("r.csv", TIMED + "1,B1,2026-03-01 11:01,4\n")
-    with pytest.raises(InputError, match="line 2.*spectrum 3.*--column sample=.*--column time="):
+    with pytest.raises(InputError, match="line 2.*spectrum 3.*columns=.'sample'.*columns=.'time'"):
         lab.import_references(file)
     lab.import_references(file, columns={"sample": ""})
     lab.import_references(write("late.csv", TIMED + "2,B1,2026-03-01 10:30,5\n"))
@@ -321,7 +321,7 @@ def test_another_zone_does_not_label_a_second_scan(lab, hourly, write, sample, m
     text = TIMED + f"{sample},B1,2026-03-01 11:01,4\n"
     lab.import_references(write("r.csv", text))
     file = write("r.csv", text + more)
-    with pytest.raises(ConflictError, match="spectrail withdraw"):
+    with pytest.raises(ConflictError, match="Workspace.withdraw"):
         lab.import_references(file, timezone="Europe/Berlin")
     lab.withdraw(lab.list("reference")[0]["iri"], reason="Wrong zone")
     lab.import_references(file, timezone="Europe/Berlin")
@@ -376,7 +376,7 @@ def test_irrelevant_results_can_be_left_out(lab, write, cli, client_for):
         "r.csv",
         "sample,analyte,value,unit\nS,glucose,4,g/L\nS,pCO2,40,mmHg\nS,colour,3,Hazen\n",
     )
-    with pytest.raises(InputError, match="Hazen.*--analyte"):
+    with pytest.raises(InputError, match="Hazen.*`analytes`"):
         lab.import_references(file)
     arguments = ("-w", lab.directory, "import", "references", file, "--analyte", "Glucose")
     assert cli(*arguments)["references"] == 1
@@ -407,7 +407,7 @@ def exports(tmp_path, toy):
 
 def test_folders_tell_files_of_one_name_apart(lab, exports, write, client_for):
     folder = exports("B1/scan1.csv", "B2/scan1.csv")
-    with pytest.raises(ConflictError, match="B2/scan1.csv.*B1/scan1.csv.*--id-pattern") as refusal:
+    with pytest.raises(ConflictError, match="B2/scan1.csv.*B1/scan1.csv.*`id_pattern=") as refusal:
         lab.import_spectra(folder)
     assert "already stored" not in str(refusal.value)
     lab.import_spectra(folder, id_pattern="{batch}/{sample}")
@@ -421,7 +421,7 @@ def test_folders_tell_files_of_one_name_apart(lab, exports, write, client_for):
 def test_sample_numbers_may_restart_in_each_batch(lab, exports, write):
     folder = exports("B1_001_r1.csv", "B1_001_r2.csv", "B2_001_r1.csv")
     pattern = "{batch}_{sample}_r{rep}"
-    with pytest.raises(ConflictError, match="--ids-per-batch"):
+    with pytest.raises(ConflictError, match="`ids_per_batch`"):
         lab.import_spectra(folder, id_pattern=pattern)
     assays = write("r.csv", "batch,sample,glucose [g/L]\nB1,001,4\nB2,001,5\n")
     lab.import_references(assays, ids_per_batch=True)

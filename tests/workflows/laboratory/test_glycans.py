@@ -68,7 +68,7 @@ def test_long_and_wide_tables_give_references(workspace, write):
 def test_a_changed_mass_revises_the_reference(workspace, write):
     header = "sample,Sequence mass (kDa),Intact mass (Da)\n"
     (first,) = workspace.glycosylation(write(header + "A,90,100000\n"))
-    with pytest.raises(ConflictError, match="--reason"):
+    with pytest.raises(ConflictError, match="`reason="):
         workspace.glycosylation(changed := write(header + "A,80,100000\n"))
     workspace.glycosylation(changed, reason="Wrong sequence")
     assert [(r["value"], r["revision"]) for r in workspace.list("reference")] == [(20, 2)]

@@ -26,7 +26,7 @@ def test_files_in_different_units_of_time(run, trace, write, workspace):
 
     ours, theirs = file("a.csv", RUN, "min", 1), file("b.csv", REFERENCE, "s", 60)
     assert run("new-peaks", ours, theirs, status=1)["new"] == 2
-    assert "a against a: 0" in run("new-peaks", ours, ours, text=True)
+    assert "0 new or increased" in run("new-peaks", ours, ours, text=True)
     with pytest.raises(ConflictError):
         workspace.new_peaks(ours, file("a.txt", REFERENCE, "min", 1))
     assert not workspace.list("spectrum")

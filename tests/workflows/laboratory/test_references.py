@@ -19,7 +19,9 @@ def test_lactose_amounts_match_the_published_ones(run, shared, workspace):
     run(*lab, "integrate", shared / "data/lactose_hplc/spectra.csv")
     run(*lab, "integration-method", "create", "sugars", "--window", "lactose=13:14.5")
     known = ("--amount", "lactose_mM", "--unit", "mM", "--where", "split=calibration")
-    assert "R² 0.99" in run(*lab, "curve", "create", "day", "--method", "sugars", *known, text=True)
+    assert "R²         0.99" in run(
+        *lab, "curve", "create", "day", "--method", "sugars", *known, text=True
+    )
     found = run(*lab, "quantify", "--curve", "day", "--where", "split=test")
     print(values := [amount["value"] for amount in found])
     assert values == pytest.approx([1.557, 1.899, 3.981, 8.119], abs=0.02)
@@ -93,7 +95,7 @@ def test_a_standard_carries_every_amount_of_its_curve(workspace, assayed):
 def test_a_stored_amount_changes_only_with_a_reason(workspace, assayed):
     head = workspace.verify().head
     assert workspace.quantify("run-2", curve="day") == assayed[:1]
-    with pytest.raises(ConflictError, match="--reason"):
+    with pytest.raises(ConflictError, match="`reason="):
         workspace.quantify("run-2", curve="day", dilution=10)
     with pytest.raises(InputError, match="no peak in the window"):
         workspace.reintegrate("standard-1:peak-1", remove=True, reason="Noise")

@@ -40,7 +40,7 @@ def test_published_shelf_lives(run, shared, write, batches, months, model):
     )
     assert months <= found["months"] < months + 0.001 and found["model"] == model
     chosen = [f"--where=batch={name}" for name in batches.split()] + ["--where=attribute=potency"]
-    assert f"{months} months, with {model}" in run(
+    assert f"{months} months\nModel                  {model}" in run(
         "shelf-life", source, "--lower", 95, *chosen, text=True
     )
     assert (
@@ -214,7 +214,7 @@ def test_series_are_never_pooled_whatever_their_header(header):
     cool = study(lots=3)
     warm = cool.assign(value=cool.value - 0.5 * cool.month).query("month <= 6")
     both = pd.concat([cool.assign(**{header: 25}), warm.assign(**{header: 40})])
-    with pytest.raises(InputError, match="--where"):
+    with pytest.raises(InputError, match="`where="):
         shelf_life(None, both, lower=95)
     chosen = shelf_life(None, both, lower=95, where=f"{header}=25")
     assert chosen.months == shelf_life(None, cool, lower=95).months

@@ -107,10 +107,10 @@ def test_what_cannot_be_converted_is_refused_and_stores_nothing(workspace, calib
     for cause, attempt in (
         ("volts in mV", lambda: workspace.quantify("volts", curve="day")),
         ("do not compare", lambda: workspace.new_peaks("volts", "std-1")),
-        ("--time-unit", lambda: workspace.create_curve("mixed", mixed, **known)),
-        ("--time-unit", lambda: workspace.quantify("seconds", method="assay")),
-        ("--time-unit", lambda: workspace.new_peaks(*mixed, start=5)),
-        ("--min-height", lambda: workspace.integrate(ids=mixed, min_height=1)),
+        ("`time_unit`", lambda: workspace.create_curve("mixed", mixed, **known)),
+        ("`time_unit`", lambda: workspace.quantify("seconds", method="assay")),
+        ("`time_unit`", lambda: workspace.new_peaks(*mixed, start=5)),
+        ("`min_height`", lambda: workspace.integrate(ids=mixed, min_height=1)),
         ("misses the window", lambda: workspace.quantify("std-1", method="late")),
     ):
         with pytest.raises(InputError, match=cause):

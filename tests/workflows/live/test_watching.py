@@ -228,7 +228,7 @@ def test_commands_and_routes_follow_a_batch(plant, capsys):
     watch = "watch", plant.folder, "--model=glucose", "--once", "--settle=0", "--batch=B/1"
     assert json.loads(run(*watch, "--json", status=1))["predictions"] == 3
     assert "other@1 (draft)" in run(*watch, "--model=other", status=1)
-    assert "Set aside: 0" in run(*watch, "--include=*.csv")
+    assert "Set aside    0" in run(*watch, "--include=*.csv")
     assert "s4" in run("latest", "B/1")
     assert "notes.txt" in run("set-aside")
     token = plant.workspace.create_token("dcs", role="viewer").token
@@ -306,6 +306,6 @@ def test_a_scan_stored_without_a_time_is_predicted_once_corrected(plant):
     plant.drop("s.csv", 5)
     plant.once(batch="N")
     (aside,) = plant.once("mean", batch="N", file_time=True).set_aside
-    assert "spectrail correct s time=" in aside.reason
+    assert "Workspace.correct('s', changes={'time'" in aside.reason
     workspace.correct("s", time="2026-01-01T10:00Z", reason="From the log")
     assert plant.once("mean", batch="N").predictions == 1 and workspace.set_aside() == []

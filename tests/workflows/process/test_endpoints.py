@@ -120,9 +120,9 @@ def test_a_bad_request_names_its_cause_and_stores_nothing(plant):
     for choice, cause in [
         ({"batch": "G0"}, "one target"),
         ({"batch": "G0", "below": 1, "above": 2}, "one target"),
-        ({"batch": "G0", "below": float("nan")}, "one target"),
+        ({"batch": "G0", "below": float("nan")}, "finite number"),
         ({"batch": "G9", "below": 1}, "no batch 'G9'"),
-        ({"batch": "G0", "below": 1}, "spectrail predict moisture@1 --where batch=G0"),
+        ({"batch": "G0", "below": 1}, "predict.'model:moisture@1', where='batch=G0'"),
     ]:
         with pytest.raises(InputError, match=cause):
             workspace.target_end_point("moisture", **choice)

@@ -2,6 +2,7 @@
 
 import socket
 from collections.abc import AsyncIterator, Callable
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -14,6 +15,7 @@ from starlette.exceptions import HTTPException
 from spectrail.api.encoding import problem, problem_of
 from spectrail.api.http import observing, site
 from spectrail.api.http.guard import Guard
+from spectrail.api.http.openapi import with_named_parts
 from spectrail.api.http.responses import PROBLEMS, problem_response, wants_page
 from spectrail.api.http.routes import HttpSpelling
 from spectrail.api.presenters.panels import Notes
@@ -54,6 +56,8 @@ def create_app(workspace: Workspace, *, query_seconds: float | None = None) -> F
     add_pages(app)  # first, since a record's page has the same address as its data
     app.include_router(site.router)
     observing.install(app, workspace)
+    described = app.openapi
+    app.openapi = cache(lambda: with_named_parts(described()))  # type: ignore[method-assign]
     return app
 
 

@@ -1,4 +1,4 @@
-"""JSON and problem responses, content negotiation, and uploaded files."""
+"""JSON and problem responses, and content negotiation."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,8 +8,14 @@ from fastapi import HTTPException, Request, Response
 from spectrail.api.encoding import to_json
 
 PROBLEM_TYPE = "application/problem+json"
+_PROBLEM = {
+    "title": "Problem",
+    "type": "object",
+    "properties": {"status": {"type": "integer"}, "detail": {"type": "string"}},
+    "required": ["status", "detail"],
+}
 PROBLEMS: dict[int | str, dict[str, Any]] = {
-    "4XX": {"description": "An RFC 9457 problem document.", "content": {PROBLEM_TYPE: {}}}
+    "4XX": {"description": "As in RFC 9457.", "content": {PROBLEM_TYPE: {"schema": _PROBLEM}}}
 }
 
 

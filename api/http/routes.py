@@ -19,6 +19,7 @@ from starlette.concurrency import run_in_threadpool
 from spectrail.api.calling import Typed, outcome
 from spectrail.api.http.arguments import from_fields, from_json, is_upload, remote
 from spectrail.api.http.guard import Needs, caller_of
+from spectrail.api.http.openapi import class_name
 from spectrail.api.http.responses import json_response
 from spectrail.messages import spelt
 from spectrail.workflows.declaring.operation import OPERATIONS, Operation
@@ -156,7 +157,7 @@ class Route:
         if self.parameters and not self._in_query:
             named = {p.field if self._uploads else p.name: p for p in self.parameters}
             schema = {
-                "title": f"{self.name.title().replace('_', '')}Request",
+                "title": f"{class_name(self.name)}Request",
                 "type": "object",
                 "properties": {name: _schema(p, typed=self._uploads) for name, p in named.items()},
                 "required": [name for name, p in named.items() if p.required],
@@ -191,6 +192,9 @@ def _schema(parameter: Parameter, *, typed: bool) -> dict[str, Any]:
         schema = {"type": "array", "items": schema}
     elif not (plain or (typed and parameter.shape == "span")):
         schema = parameter.adapter.json_schema()
+        # Null means the same as leaving it out.
+        kinds = [kind for kind in schema.pop("anyOf", ()) if kind != {"type": "null"}]
+        schema |= {"anyOf": kinds} if kinds[1:] else next(iter(kinds), {})
     stated = {"default": parameter.default} if parameter.default else {}
     return {**schema, **stated, "description": parameter.help}
 

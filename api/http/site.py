@@ -1,8 +1,7 @@
 """Every route: each operation's own, its further ones, and those that are written by hand."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Body, Response
+from fastapi import APIRouter, Response
+from pydantic import BaseModel
 
 from spectrail.api.http import access, predictions, records, sparql
 from spectrail.api.http.guard import Approver
@@ -39,13 +38,15 @@ Route(
 ).add_to(router)
 
 
+class WithdrawalRequest(BaseModel, extra="forbid"):
+    reason: str
+
+
 @router.post(
     "/shapes/{name:path}/withdrawal", response_model=Change, status_code=201, tags=["data"]
 )
-def withdraw_shapes(
-    workspace: Approver, name: str, reason: Annotated[str, Body(embed=True)]
-) -> Response:
-    return json_response(workspace.withdraw(f"shapes:{name}", reason=reason), 201)
+def withdraw_shapes(workspace: Approver, name: str, body: WithdrawalRequest) -> Response:
+    return json_response(workspace.withdraw(f"shapes:{name}", reason=body.reason), 201)
 
 
 for subject in (access, predictions, records, sparql):

@@ -28,7 +28,13 @@ _ANSWERS: dict[int | str, dict[str, Any]] = {
 }
 _BODIES = {
     _DIRECT: {"schema": {"type": "string"}},
-    _FORM: {"schema": {"type": "object", "properties": {"query": {"type": "string"}}}},
+    _FORM: {
+        "schema": {
+            "title": "QueryRequest",
+            "type": "object",
+            "properties": {"query": {"type": "string"}},
+        }
+    },
 }
 
 

@@ -46,8 +46,6 @@ def control(
         options = {each: each for each in options}
     if options and not (parameter.required or parameter.default or parameter.repeats):
         options = {"": "–", **options}
-    elif value is None and parameter.required and len(options or ()) == 1:
-        (value,) = options
     type = {"number": "number", "switch": "checkbox"}.get(parameter.shape, "text")
     if is_upload(parameter) or offer.secret:
         type = "password" if offer.secret else "file"

@@ -2,7 +2,7 @@
 
 from fastapi import FastAPI
 
-from spectrail.api.web import jobs, records, running, signing_in
+from spectrail.api.web import account, jobs, records, running, signing_in
 from spectrail.api.web.pages import (
     audit,
     console,
@@ -14,7 +14,6 @@ from spectrail.api.web.pages import (
     monitoring,
     overview,
     peaks,
-    people,
     predictions,
     process,
     sets,
@@ -25,19 +24,8 @@ from spectrail.api.web.pages import (
 # In the order of the side bar.
 SUBJECTS = (
     *(signing_in, jobs, overview, data, uploads, sets, models, validations, predictions),
-    *(
-        monitoring,
-        live,
-        process,
-        laboratory,
-        peaks,
-        lineage,
-        audit,
-        console,
-        records,
-        running,
-        people,
-    ),
+    *(monitoring, live, process, laboratory, peaks, lineage, audit, console),
+    *(records, running, account),
 )
 
 

@@ -10,7 +10,7 @@ from spectrail.kg.lineage.life import (
     find_record as find_record,
     life as life,
 )
-from spectrail.kg.lineage.standing import Cause as Cause
+from spectrail.kg.lineage.standing import Cause as Cause, Status as Status
 from spectrail.kg.records.base import (
     KEY as KEY,
     KINDS as KINDS,
@@ -30,7 +30,9 @@ from spectrail.kg.records.derived import (
     Derived as Derived,
     GateReport as GateReport,
     Model as Model,
+    ModelState as ModelState,
     Prediction as Prediction,
+    PredictionStatus as PredictionStatus,
     Software as Software,
 )
 from spectrail.kg.records.facts import (

@@ -1,12 +1,8 @@
 import shutil
-import socket
-import threading
-from contextlib import contextmanager
 
 import numpy as np
 import pandas
 import pytest
-import uvicorn
 from fastapi.testclient import TestClient
 
 from spectrail import Workspace
@@ -120,20 +116,3 @@ def tab(chromium):
     yield page
     context.close()
     assert faults == []
-
-
-@pytest.fixture
-def serving():
-    @contextmanager
-    def serve(workspace):
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            server = uvicorn.Server(uvicorn.Config(create_app(workspace), log_level="warning"))
-            thread = threading.Thread(target=server.run, args=([listener],))
-            thread.start()
-            try:
-                yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-            finally:
-                server.should_exit = True
-                thread.join()
-
-    return serve

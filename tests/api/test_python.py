@@ -1,0 +1,94 @@
+"""The Python interface, as an editor, a type checker and a notebook see it."""
+
+import os
+import pkgutil
+import pydoc
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from spectrail import InputError, Workspace
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = """\
+from spectrail import Card, GateError, ModelSummary, Workspace
+
+lab = Workspace.open("lab")
+try:
+    model: ModelSummary = lab.train("glucose", set="cal", preprocess="snv", components=3)
+except GateError as refusal:
+    print(refusal.result.violations[0].message)
+card: Card = lab.card("1a2b")
+low: float = model.rmsecv + model.details["accuracy"]["rmse"]
+print(card.status == "suspect", lab.model_rows("glucose").to_frame(), lab.set_data("cal").X.shape)
+lab.train("glucose", set="cal", prepocess="snv")  # wrong
+lab.train("glucose", set="cal", components="3")  # wrong
+lab.train("glucose", set="cal").rmsecvv  # wrong
+lab.import_spectra("scans.csv", technique="ramen")  # wrong
+lab.import_spectra("scans.csv", id_patern="{batch}")  # wrong
+lab.validate("glucose", set="test")  # wrong
+lab.desing(15, ["a=0:1"])  # wrong
+Workspace.design(15, ["a=0:1"], sed=1)  # wrong
+model.details["acuracy"]  # wrong
+card.estimate.valeu  # wrong
+print(card.status == "suspicious")  # wrong
+from spectrail import ModelSumary  # wrong
+"""
+
+
+def test_mypy_catches_each_mistake_in_a_program_and_nothing_else(write):
+    command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent"]
+    found = subprocess.run(
+        [*command, write("program.py", PROGRAM)],
+        cwd=ROOT,
+        env=os.environ | {"MYPYPATH": "src"},
+        capture_output=True,
+        text=True,
+    ).stdout
+    wrong = {n for n, line in enumerate(PROGRAM.splitlines(), 1) if line.endswith("# wrong")}
+    assert set(map(int, re.findall(r"program.py:(\d+): error", found))) == wrong, found
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ({"components": "3"}, "`components` cannot be '3'. It should be a number"),
+        ({"components": 2.5}, "`components` cannot be 2.5"),
+        ({"prepocess": "snv"}, "has no 'prepocess'. Did you mean preprocess"),
+        ({"search": "no"}, "True or False"),
+    ],
+)
+def test_a_wrong_argument_is_named_before_anything_is_stored(stocked, given, words):
+    head = stocked.verify().head
+    with pytest.raises(InputError, match=words):
+        stocked.train("glucose", set="cal", **given)
+    assert stocked.verify().head == head
+
+
+def test_help_shows_each_parameter(lab):
+    for method in (lab.design, Workspace.design, lab.train):
+        text = pydoc.plaintext.document(method)
+        assert "seed: " in text and "Annotated" not in text
+
+
+def test_results_are_short_and_make_frames(trained):
+    cards, model = trained.predict("glucose", set="test"), trained.show("model:glucose")
+    assert "rmsecv=" in repr(model)
+    for result in (model, trained.card(cards[0].id), trained.gate("cal"), trained.verify(), cards):
+        assert len(repr(result)) < 1000
+    assert cards.to_frame()["estimate.value"].tolist() == [card.estimate.value for card in cards]
+    frame = trained.query("SELECT (COUNT(*) AS ?n) { ?p a st:Prediction }").to_frame()
+    assert frame["n"].tolist() == [10]
+
+
+def test_each_import_path_in_the_manual_leads_somewhere():
+    text = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/*.md"))
+    names = set(re.findall(r"(?<![\w/.-])spectrail(?:\.\w+){2,}", text))
+    assert len(names) >= 5
+    for name in names:
+        pkgutil.resolve_name(name)
+    for line in set(re.findall(r"^from spectrail.* import .*", text, re.MULTILINE)):
+        exec(line)

@@ -25,7 +25,8 @@ ROOT = Path(__file__).resolve().parents[2]
 ROOMS = ("api", "chemometrics", "kg", "readers", "workflows")
 
 # All that an interface lacks. Arrays exist only in Python.
-ARRAYS = {
+ONLY_IN_PYTHON = {
+    "init": {"user"},  # a command runs as the login name
     "import_spectra": {"axis", "id", "sample", "time"},
     "integrate": {"axis", "id", "time"},
     "predict": {"axis", "id", "sample", "time"},
@@ -96,7 +97,7 @@ def test_every_interface_has_the_same_parameters(admin, name):
     )
     if name not in NO_METHOD:
         assert in_python(name) == declared
-    declared -= ARRAYS.get(name, set())
+    declared -= ONLY_IN_PYTHON.get(name, set())
     if name not in NO_COMMAND:
         assert on_the_command_line(operation) >= declared
     if name not in NO_SERVER:

@@ -52,6 +52,7 @@ def _stages(model: ModelSummary) -> str:
 
 def recipe(model: ModelSummary) -> Facts:
     excluded = [Link(id, make_key(Spectrum.kind, id)) for id in model.excluded]
+    query = model.group_query
     facts = {
         "Predicts": f"{model.analyte} in {model.unit_symbol}",
         "Preprocessing": Code(model.preprocess),
@@ -61,6 +62,7 @@ def recipe(model: ModelSummary) -> Facts:
         "Trained on": [model.set, Link("gate report", model.gate)],
         **({"Transferred from": model.parent} if model.parent else {}),
         "Folds": f"{len(model.folds)}, by {'standard' if model.parent else words(model.group_by)}",
+        **({"Group query": Code(query)} if model.group_by == "query_group" and query else {}),
         "Limits": {"T²": model.t2_limit, "Q": model.q_limit},
         **({"Left out": excluded, "Because": model.exclusion_reason} if excluded else {}),
         **({"Failed a quality rule": model.screened} if model.screened else {}),

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import msgspec
 from pyoxigraph import (
     QueryBoolean,
     QueryResultsFormat,
@@ -14,6 +15,7 @@ from pyoxigraph import (
     QueryTriples,
     RdfFormat,
     Store,
+    Variable,
     serialize,
 )
 
@@ -52,6 +54,7 @@ _EXTENSION = re.compile(
     r"(bif|sql|java):|.*(openlinksw\.com|jena\.apache\.org|bigdata\.com)/", re.I
 )
 _NOT_A_PATH = re.compile(r"(\(|\$|SELECT|DISTINCT|REDUCED|DESCRIBE)\s*[+*]", re.IGNORECASE)
+_GROUP_VARIABLES = {Variable("spectrum"), Variable("group")}
 _CALL = re.compile(r"\s*\(")
 
 
@@ -169,6 +172,28 @@ def answer(store: str, query: str, results_type: str, graph_type: str) -> bytes:
     with _explained():
         results = Store.read_only(store).query(query, prefixes=PREFIXES)
         return written(results, results_type, graph_type)
+
+
+def groups(data: str, query: str) -> bytes:
+    """Return as JSON each ?spectrum and ?group that a query finds in N-Triples. Use the sandbox."""
+    vet(query, "The group query")
+    store = Store()
+    store.load(data, RdfFormat.N_TRIPLES, lenient=True)
+
+    def pairs() -> set[tuple[str, str]]:
+        rows = store.query(query, prefixes=PREFIXES)
+        if not isinstance(rows, QuerySolutions) or not {*rows.variables} >= _GROUP_VARIABLES:
+            raise InputError("A group query must begin SELECT ?spectrum ?group.")
+        ends = ((row["spectrum"], row["group"]) for row in rows)
+        return {(one.value, other.value) for one, other in ends if None not in (one, other)}
+
+    with _explained():
+        if (found := pairs()) != pairs():
+            raise InputError(
+                "The group query gives other groups each time, so its folds could not be repeated. "
+                "Leave out RAND, UUID, BNODE and NOW."
+            )
+    return msgspec.json.encode(found)
 
 
 def for_server(query: str) -> bytes:

@@ -1,6 +1,5 @@
 """The graph index: a disposable pyoxigraph view of the ledger, caught up before each query."""
 
-import hashlib
 import shutil
 import tempfile
 import time
@@ -17,19 +16,24 @@ from spectrail.kg.ledger.chain import END
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.lineage.triples import changes
 from spectrail.kg.rdf.mapping import ntriples
+from spectrail.kg.records.base import content_hash
 from spectrail.kg.sandbox import run_limited
 from spectrail.kg.vocabulary.shipped import ontology, ontology_text
 from spectrail.kg.vocabulary.terms import Triple
 
 _TRIPLES_A_LOAD = 500_000
+_MAPPING = ("lineage", "rdf", "records", "vocabulary")
 _BULK_FROM = 5_000
 _ABANDONED_SECONDS = 24 * 3600
 
 
 @cache
-def _mapping_version() -> str:
-    """Change whenever an upgrade changes the vocabulary, so that old indexes are rebuilt."""
-    return hashlib.sha256(ontology_text().encode()).hexdigest()[:16]
+def mapping_version() -> str:
+    """Change with the vocabulary and with the code that makes triples, to rebuild old indexes."""
+    room = Path(__file__).resolve().parents[1]
+    files = sorted(file for folder in _MAPPING for file in (room / folder).glob("*.py"))
+    texts = [ontology_text(), *(file.read_text(encoding="utf-8") for file in files)]
+    return content_hash(texts)[:16]
 
 
 def apply(store: Store, records: Records, after: int) -> None:
@@ -192,14 +196,14 @@ def _stamped_in(records: Records, file: Path) -> int:
 
 
 def stamped_position(records: Records, text: str) -> int:
-    """Return the position in a stamp, or 0 if it is of another chain or vocabulary."""
+    """Return the position in a stamp, or 0 if it is of another chain or mapping."""
     seq = text.partition(" ")[0]
     return int(seq) if seq.isdecimal() and text == stamp(records, int(seq)) else 0
 
 
 def stamp(records: Records, seq: int) -> str:
     head = records.ledger.head(min(seq, END))
-    return f"{head.seq} {head.hash.hex()} {_mapping_version()}"
+    return f"{head.seq} {head.hash.hex()} {mapping_version()}"
 
 
 def _build_apart(records: Records, target: Path) -> None:

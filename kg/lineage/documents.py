@@ -6,11 +6,11 @@ from spectrail.kg.ledger.reader import Records
 from spectrail.kg.lineage.reading import is_identity
 from spectrail.kg.lineage.standing import Standing
 from spectrail.kg.lineage.triples import triples_of
+from spectrail.kg.rdf.evidence import evidence_of
 from spectrail.kg.rdf.mapping import ntriples
 from spectrail.kg.records.base import Key, Record
 from spectrail.kg.records.derived import GateReport, Prediction
-from spectrail.kg.records.governance import Monitor, Trigger
-from spectrail.kg.vocabulary.terms import Triple, term
+from spectrail.kg.vocabulary.terms import term
 
 # Enough to say who changed a record and why, and too little to pass for the document's subject.
 _OF_A_CHANGE = {
@@ -23,12 +23,11 @@ def as_ntriples(records: Records, record: Record) -> str:
     now = Standing(records)
     whole = [record.key]
     changed = [cause.iri.removeprefix(records.base) for cause in now.affected_by(record)]
-    triples: list[Triple] = []
+    triples = list(evidence_of(records, record))
     if isinstance(record, Prediction):
         life = now.life(record.model)
         whole += _around_card(now, record)
         changed += (found.key for found in (*life.moves[-1:], *life.open_alarms))
-        triples += _ties(now.records, record)
     for key in whole:
         triples += triples_of(now, now.load(key))
         for fact in now.all_facts(key) if is_identity(key) else ():
@@ -45,10 +44,3 @@ def _around_card(now: Standing, prediction: Prediction) -> Iterator[Key]:
     yield from (*now.ancestors(scan.sample), *filter(None, [scan.instrument]))
     if found := now.reconciled(prediction)[0]:
         yield from (assay.key for assay in found.assays)
-
-
-def _ties(records: Records, prediction: Prediction) -> Iterator[Triple]:
-    node = f"<{records.iri(prediction.key)}>"
-    for name, kind in (("st:feeds", Monitor), ("st:revalidatesWhen", Trigger)):
-        for tie in records.linking(prediction.model, kind):
-            yield node, term(name), f"<{records.iri(tie.key)}>"

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,15 +14,16 @@ from spectrail.kg.lineage.set_rows import Row, SetGraph
 from spectrail.kg.rdf.mapping import ntriples
 from spectrail.kg.records.base import Key, id_of
 from spectrail.kg.vocabulary.shipped import named_queries
-from spectrail.kg.vocabulary.terms import DERIVED_FROM, PREFIXES, term
+from spectrail.kg.vocabulary.terms import DERIVED_FROM, PREFIXES, TYPE, literal, term
 from spectrail.messages import call, some, suggest
 
 MIN_GROUPS = 3
+OWN_GROUPS = "query_group"  # the claim of folds from a user's query
 
 Names = frozenset[str]
 Line = tuple[Key, ...]
 
-_LINEAGE = {DERIVED_FROM, term("st:materialKind")}
+_LINEAGE = {TYPE, DERIVED_FROM, term("st:materialKind")}
 _NONE: Names = frozenset()
 
 
@@ -32,6 +33,7 @@ class Grouping:
     labels: list[str]  # one for each row
     instruments: list[str] | None  # given only where the claim is a new instrument
     note: str  # what the figure does and does not show
+    query: str | None = None  # None where an attribute gives the groups
 
 
 class AnyCase(str):
@@ -47,15 +49,47 @@ class AnyCase(str):
 class Groups:
     """The ways in which some rows of a set can be grouped."""
 
-    def __init__(self, graph: SetGraph, rows: list[Row]) -> None:
+    def __init__(self, graph: SetGraph, rows: list[Row], own: list[Names] | None = None) -> None:
+        """`own` holds the groups that a user's query gave each row."""
         self.rows = rows
         self._graph = graph
         # Rows with the same ancestors above their samples are alike, and there are few such lines.
         self._lines = [tuple(row.materials[1:]) for row in rows]
-        self._inherited = _ancestors_by_kind(graph, set(self._lines))
-        self._material_kinds = {"sample", *(k for found in self._inherited.values() for k in found)}
-        self._names: dict[str, list[Names]] = {}
+        self._one_of_each = dict(zip(self._lines, rows, strict=True))
+        self._material_kinds = {"sample"}
+        self._material_kinds.update(
+            graph.lineage.kind(k) for line in self._one_of_each for k in line
+        )
+        self._names = {} if own is None else {OWN_GROUPS: _in_one_spelling(own)}
         self._labels: dict[str, list[str]] = {}
+        self._copies: dict[str, str] = {}  # by claim, what identical spectra did to its groups
+
+    @cached_property
+    def _store(self) -> Store:
+        """The lineage of one row of each line."""
+        rows, store = self._one_of_each.values(), Store()
+        nodes = {key for row in rows for key in (row.spectrum.key, *row.materials)}
+        triples = (t for key in nodes for t in self._graph.triples(key) if t[1] in _LINEAGE)
+        store.load(ntriples(triples), RdfFormat.N_TRIPLES, lenient=True)
+        return store
+
+    def _inherited(self, kind: str) -> list[Names]:
+        """Return what the shipped query gives each row, but for the row's own sample."""
+        solutions: Any = self._store.query(query_for(kind), prefixes=PREFIXES)
+        found: dict[Key, set[Key]] = defaultdict(set)
+        start = len(self._graph.base)
+        for spectrum, group in solutions:
+            found[spectrum.value[start:]].add(group.value[start:])
+        by_line = {
+            line: frozenset(map(id_of, found[row.spectrum.key] - {row.materials[0]}))
+            for line, row in self._one_of_each.items()
+        }
+        return [by_line[line] for line in self._lines]
+
+    @cached_property
+    def _samples(self) -> list[Names]:
+        pairs = zip(self._inherited("sample"), self.rows, strict=True)
+        return [above | {id_of(row.materials[0])} for above, row in pairs]
 
     @cached_property
     def _attributes(self) -> list[dict[str, Names]]:
@@ -81,42 +115,43 @@ class Groups:
         """Return the ancestors of a kind, or the values of an attribute, that each row has."""
         if kind not in self._names:
             if kind in self._material_kinds:
-                names = [self._inherited[line].get(kind, _NONE) for line in self._lines]
+                names = self._samples if kind == "sample" else self._inherited(kind)
             else:
                 names = [own.get(kind, _NONE) for own in self._attributes]
-            if kind == "sample":
-                pairs = zip(names, self.rows, strict=True)
-                names = [above | {id_of(row.materials[0])} for above, row in pairs]
             self._names[kind] = _in_one_spelling(names)
         return self._names[kind]
 
     def labels(self, claim: str) -> list[str]:
         """Return connected components: rows that share a name, a sample or their values."""
-        if claim not in self._labels:
-            names = self.names(claim)
-            # Rows with the same names are joined at once; the rest is done on those few nodes.
-            nodes = {found: node for node, found in enumerate(dict.fromkeys(names))}
-            ties: list[list[Hashable]] = [[(claim, name) for name in found] for found in nodes]
-            node_of = [nodes[found] for found in names]
-            for line, node in set(zip(self._lines, node_of, strict=True)):
-                ties[node] += (("sample", n) for n in self._inherited[line].get("sample", ()))
-            pooled = {
-                name for found in self._inherited.values() for name in found.get("sample", ())
-            }
-            first: dict[str, int] = {}
-            for row, node in zip(self.rows, node_of, strict=True):
-                for tie in (row.spectrum.values, row.materials[0]):
-                    if first.setdefault(tie, node) != node:
-                        ties[node].append(tie)
-                        ties[first[tie]].append(tie)
-                if pooled and id_of(row.materials[0]) in pooled:
-                    ties[node].append(("sample", id_of(row.materials[0])))
-            components = _components(ties)
-            members: dict[int, set[str]] = defaultdict(set)
-            for found, component in zip(nodes, components, strict=True):
-                members[component].update(found)
-            label = {component: some(sorted(found), 3) for component, found in members.items()}
-            self._labels[claim] = [label[components[node]] for node in node_of]
+        if claim in self._labels:
+            return self._labels[claim]
+        names = self.names(claim)
+        # Rows with the same names are joined at once; the rest is done on those few nodes.
+        nodes = {found: node for node, found in enumerate(dict.fromkeys(names))}
+        ties: list[set[Hashable]] = [{(claim, name) for name in found} for found in nodes]
+        node_of = [nodes[found] for found in names]
+        for node, samples in zip(node_of, self._samples, strict=True):
+            ties[node].update(("sample", name) for name in samples)
+        apart = _components(ties)
+        first: dict[str, tuple[Row, int]] = {}
+        copies = []
+        for row, node in zip(self.rows, node_of, strict=True):
+            other, its_node = first.setdefault(row.spectrum.values, (row, node))
+            if apart[its_node] != apart[node]:
+                copies.append(f"{row.spectrum.id} = {other.spectrum.id}")
+                ties[node].add(row.spectrum.values)
+                ties[its_node].add(row.spectrum.values)
+        components = _components(ties) if copies else apart
+        if copies:
+            self._copies[claim] = (
+                f" Identical spectra ({some(copies, 3)}) never part, which joins "
+                f"{len(set(apart)):,} groups into {len(set(components)):,}."
+            )
+        members: dict[int, set[str]] = defaultdict(set)
+        for found, component in zip(nodes, components, strict=True):
+            members[component].update(found)
+        label = {component: some(sorted(found), 3) for component, found in members.items()}
+        self._labels[claim] = [label[components[node]] for node in node_of]
         return self._labels[claim]
 
     def all_names(self, kind: str) -> set[str]:
@@ -146,19 +181,42 @@ class Groups:
         instruments = None
         if claim == "instrument":
             instruments = list(map(min, self.names(claim)))
-        labels = self.labels("sample" if instruments else claim)
+        labels = self.labels(kind := "sample" if instruments else claim)
+        copies = self._copies.get(kind, "")
         if (count := len(set(labels))) < MIN_GROUPS:
             raise InputError(
                 f"Grouping by {claim} gives {count} group{'s' * (count != 1)} "
                 f"({some(sorted(set(labels)))}), and honest folds need {MIN_GROUPS}. Rows that "
-                f"share any {claim} or sample stay together. Add data, or {self._what_works()}."
+                f"share any {claim} or sample stay together.{copies} Add data, or "
+                f"{self._what_works()}."
             )
         if instruments and len(set(instruments)) < 2:
             raise InputError(
                 f"Every row is from {instruments[0]}, so no instrument can be held out. "
                 f"Add another instrument's spectra, or {self._what_works()}."
             )
-        return Grouping(claim, labels, instruments, self._note(claim, count))
+        query = query_for(kind) if kind in self._material_kinds else None
+        return Grouping(claim, labels, instruments, self._note(claim, count) + copies, query)
+
+    def grouping_by(self, query: str) -> Grouping:
+        """Group by what a user's query gave."""
+        if lacking := self.lacking(OWN_GROUPS):
+            raise InputError(
+                f"The group query gives no ?group for the rows {some(lacking)}, so they cannot be "
+                "kept apart from their siblings. Give every row one."
+            )
+        found = self.grouping(OWN_GROUPS)
+        spread: dict[str, set[str]] = defaultdict(set)
+        for batches, label in zip(self.names("batch"), found.labels, strict=True):
+            for batch in batches:
+                spread[batch].add(label)
+        note = found.note
+        if split := sorted(batch for batch, labels in spread.items() if len(labels) > 1):
+            note += (
+                f" The query splits the batches {some(split, 3)}, so this is not the error on a "
+                "new batch."
+            )
+        return replace(found, note=note, query=query)
 
     def _what_works(self) -> str:
         counts = {claim: self.count(claim) for claim in ("lot", "batch", "sample")}
@@ -198,26 +256,12 @@ def _in_one_spelling(names: list[Names]) -> list[Names]:
     return [frozenset(first[name.casefold()] for name in found) for found in names]
 
 
-def _ancestors_by_kind(graph: SetGraph, lines: set[Line]) -> dict[Line, dict[str, Names]]:
-    """Ask SPARQL what each line of descent passes through. Samples themselves need no asking."""
-    store, start = Store(), len(graph.base)
-    materials = {key for line in lines for key in line}
-    triples = (t for key in materials for t in graph.triples(key) if t[1] in _LINEAGE)
-    store.load(ntriples(triples), RdfFormat.N_TRIPLES, lenient=True)
-    solutions: Any = store.query(named_queries()["material-ancestors"], prefixes=PREFIXES)
-    above: dict[Key, list[tuple[str, str]]] = defaultdict(list)
-    for material, ancestor, kind in solutions:
-        above[material.value[start:]].append((kind.value, id_of(ancestor.value[start:])))
-    found = {}
-    for line in lines:
-        names = defaultdict(set)
-        for kind, name in (pair for key in line for pair in above[key]):
-            names[kind].add(name)
-        found[line] = {kind: frozenset(ids) for kind, ids in names.items()}
-    return found
+def query_for(kind: str) -> str:
+    """Return the shipped query, for a kind of material."""
+    return named_queries()["default-groups"].partition("\n")[2].replace('"batch"', literal(kind))
 
 
-def _components(ties: list[list[Hashable]]) -> list[int]:
+def _components(ties: list[set[Hashable]]) -> list[int]:
     """Return for each row the first row that a chain of shared ties joins it to."""
     root = list(range(len(ties)))
 

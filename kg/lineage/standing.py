@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Literal, cast
 
-from spectrail.kg.ledger.reader import Records
+from spectrail.kg.ledger.reader import Records, decode
 from spectrail.kg.lineage.assays import Combined, best_of, combine
 from spectrail.kg.lineage.causes import Keys, RevisedLineage
 from spectrail.kg.lineage.life import Life, life_of
-from spectrail.kg.records.base import Key, Record, id_of, label_of
+from spectrail.kg.records.base import Key, Record, id_of, label_of, make_key
 from spectrail.kg.records.derived import CalibrationSet, Model, Prediction
 from spectrail.kg.records.facts import Analyte, Attribute, Edge, Reference, Spectrum, Statement
-from spectrail.kg.records.governance import Alarm
+from spectrail.kg.records.governance import Alarm, Monitor, Trigger
 
 Status = Literal["current", "affected", "superseded", "withdrawn"]
 
@@ -48,6 +48,8 @@ class Standing(RevisedLineage):
         self._explained: dict[Keys, list[Cause]] = {}
         self._trained: dict[Key, set[str]] = {}
         self._comparands: dict[tuple[Key, Key], Comparand | None] = {}
+        self._watchers: dict[Key, tuple[list[Key], list[Key]]] = {}
+        self._units: dict[str, tuple[str | None, float | None]] = {}
 
     def status(self, record: Record) -> Status:
         """A prediction is withdrawn with its scan. What rests on a later change is affected."""
@@ -83,6 +85,30 @@ class Standing(RevisedLineage):
         if model not in (lives := self.kept.lives):
             lives[model] = life_of(self, model)
         return lives[model]
+
+    def watchers(self, model: Key) -> tuple[list[Key], list[Key]]:
+        """Return a model's monitors, and the latest revision of each of its triggers."""
+        if model not in self._watchers:
+            triggers = {trigger.id: trigger.key for trigger in self.ever(model, Trigger)}
+            monitors = [monitor.key for monitor in self.ever(model, Monitor)]
+            self._watchers[model] = monitors, list(triggers.values())
+        return self._watchers[model]
+
+    def in_analyte_unit(self, assay: Reference) -> tuple[float, str] | None:
+        """Return an assay's value in its analyte's unit, unless it is censored or unlike."""
+        if assay.unit and assay.analyte not in self._units:
+            self._units[assay.analyte] = self._unit_and_mass(assay.analyte)
+        unit, molar_mass = self._units.get(assay.analyte, (None, None))
+        found = combine([assay], unit, molar_mass)
+        return (found.value, unit) if found and unit else None
+
+    def _unit_and_mass(self, name: str) -> tuple[str | None, float | None]:
+        """Until a unit is declared, it is that of the analyte's first assay."""
+        analyte = self.latest(first := make_key(Analyte.kind, name), Analyte)
+        later = self.records.ledger.entries(self.position(first), self.records.upto)
+        assays = (cast(Reference, decode(entry)) for entry in later if entry.kind == Reference.kind)
+        units = (assay.unit for assay in assays if assay.analyte == name and assay.unit)
+        return analyte.unit or next(units, None), analyte.molar_mass
 
     def training_rows(self, model: Model) -> list[Key]:
         """Return the rows of its set that a model was fitted to."""

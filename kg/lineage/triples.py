@@ -1,14 +1,16 @@
 """Records as RDF, as they stand now, and how the graph changes from one position to another."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.lineage.reading import is_identity
 from spectrail.kg.lineage.standing import Standing
+from spectrail.kg.rdf.evidence import evidence_of
 from spectrail.kg.rdf.mapping import describe
-from spectrail.kg.records.base import KINDS, Key, Record, kind_of
+from spectrail.kg.records.base import KINDS, Key, Record, kind_of, make_key
 from spectrail.kg.records.derived import Averaging, GateReport, Model, Prediction
 from spectrail.kg.records.facts import (
     Analyte,
@@ -22,9 +24,11 @@ from spectrail.kg.records.facts import (
     Spectrum,
     Statement,
 )
-from spectrail.kg.records.governance import Alarm, Event, Transition, Validation
+from spectrail.kg.records.governance import Alarm, Event, Protocol, Transition, Trigger, Validation
 from spectrail.kg.records.process import BatchCheck, BatchModel, EndPoint
-from spectrail.kg.vocabulary.terms import DERIVED_FROM, Triple, literal, term
+from spectrail.kg.vocabulary.terms import DERIVED_FROM, Triple, literal, part_of, term
+from spectrail.kg.vocabulary.units import quantity, unit_triple
+from spectrail.kg.walking import reached
 
 _ENTRIES_A_PAGE = 5000
 _OF_A_BATCH: tuple[type[Record], ...] = (BatchCheck, BatchModel, EndPoint)
@@ -61,15 +65,24 @@ def triples_of(now: Standing, record: Record) -> list[Triple]:
         # Its causes stand on its model and spectrum, and not again on each of millions.
         validations = now.validated_against(record)
         found, residual = now.reconciled(record)
+        if batch := now.batch(now.scan(record.spectrum).sample):
+            triples += links("st:batch", [make_key(Batch.kind, batch)])
         triples += links("st:validatedAgainst", validations)
         triples += links("st:touchedBy", now.bearing(key).difference(validations))
         if found:
             triples += links("st:reconciledWith", (assay.key for assay in found.assays))
             triples.append((node, term("st:inTraining"), literal(found.in_training)))
+        if found and found.combined:
+            triples += _quantity(node, "st:comparedWith", found.combined.value, record.unit)
         if residual is not None:
             triples.append((node, term("st:residual"), literal(residual)))
-        return triples
+            triples.append(unit_triple(node, record.unit))
+        return triples + _watchers(now, record)
     triples += links("st:affectedBy", now.causes(record)) + links("st:touchedBy", now.bearing(key))
+    if isinstance(record, Reference) and (converted := now.in_analyte_unit(record)):
+        triples += _quantity(node, "st:inAnalyteUnit", *converted)
+    if isinstance(record, Validation):
+        triples.append(unit_triple(node, now.get(record.protocol, Protocol).unit))
     if isinstance(record, Model):
         life = now.life(key)
         triples.append((node, term("st:state"), literal(life.state)))
@@ -82,6 +95,20 @@ def _standing(now: Standing, record: Record) -> list[Triple]:
     if (status := now.status(record)) == "current":
         return []
     return [(f"<{now.records.iri(record.key)}>", term("st:standing"), literal(status))]
+
+
+def _quantity(node: str, predicate: str, value: float, unit: str) -> list[Triple]:
+    part = part_of(node, predicate.removeprefix("st:"))
+    return [(node, term(predicate), part), *quantity(part, value, unit)]
+
+
+def _watchers(now: Standing, prediction: Record) -> list[Triple]:
+    node, base = f"<{now.records.iri(prediction.key)}>", now.records.base
+    monitors, triggers = now.watchers(cast(Prediction, prediction).model)
+    return [
+        *((node, term("st:feeds"), f"<{base}{key}>") for key in monitors),
+        *((node, term("st:revalidatesWhen"), f"<{base}{key}>") for key in triggers),
+    ]
 
 
 def _claims(fact: Fact, base: str) -> list[Triple]:
@@ -99,7 +126,7 @@ def changes(view: Records, after: int) -> Iterator[Change]:
         records = list(map(now.read, page))
         now.fetch(r.key for r in records if not isinstance(r, Identity | Prediction))
         now.fetch_scans((r.spectrum for r in records if isinstance(r, Prediction)), Edge, Reference)
-        yield (), [triple for record in records for triple in triples_of(now, record)]
+        yield (), [t for r in records for t in (*triples_of(now, r), *evidence_of(view, r))]
 
 
 def _pages(items: Iterator[T]) -> Iterator[list[T]]:
@@ -117,23 +144,36 @@ def _restated(before: Records, after: Records) -> Change:
         lapsed.extend(old - present)
         new.extend(present - old)
 
+    def compare_predictions(source: Key, describing: _Describing) -> None:
+        # There may be millions, so only what can have changed is worked out.
+        others = KINDS.keys() - {Prediction.kind}
+        for page in _pages(before.ledger.linked_from(source, before.upto, others)):
+            views = Standing(before), Standing(after)
+            keys = list(map(views[1].key_at, page))
+            for view in views:
+                view.fetch(views[1].get(key, Prediction).spectrum for key in keys)
+            for prediction in keys:
+                compare(views, prediction, describing)
+
     then, now = Standing(before), Standing(after)
+    rewatched: set[Key] = set()
     for key in dict.fromkeys(_unsettled(then, now)):
         if now.position(key) > before.upto:
             continue
         compare((then, now), key, triples_of)
         record = now.load(key)
         if isinstance(record, Model | Averaging) and then.status(record) != now.status(record):
-            # There may be millions, and their standing is all that changes with it.
-            others = KINDS.keys() - {Prediction.kind}
-            for page in _pages(before.ledger.linked_from(key, before.upto, others)):
-                views = Standing(before), Standing(after)
-                keys = list(map(views[1].key_at, page))
-                for view in views:
-                    view.fetch(views[1].get(key, Prediction).spectrum for key in keys)
-                for prediction in keys:
-                    compare(views, prediction, _standing)
+            compare_predictions(key, _standing)
+        elif isinstance(record, Trigger):
+            rewatched.add(record.model)
+    for model in rewatched:
+        compare_predictions(model, _watchers)
     return lapsed, new
+
+
+def _parts(now: Standing, material: Key) -> list[Key]:
+    """Return the materials that take their batch from this one's parents."""
+    return [] if kind_of(material) == Batch.kind else now.offspring(material)
 
 
 def _unsettled(then: Standing, now: Standing) -> Iterator[Key]:
@@ -157,12 +197,14 @@ def _unsettled(then: Standing, now: Standing) -> Iterator[Key]:
             case Fact():
                 starts += record.subjects()
                 if isinstance(record, Edge) and record.child not in added:
-                    samples.add(record.child)
+                    samples.update(reached([record.child], partial(_parts, now)))
             case Spectrum() | Reference():
                 samples.update(key for each in (record, *earlier) for key in each.inputs())
                 relabelled.update([record.sample] if isinstance(record, Spectrum) else ())
             case Analyte() if revised:
-                samples.update(r.material for r in records.all(Reference) if r.analyte == record.id)
+                assays = [found for found in records.every(Reference) if found.analyte == record.id]
+                samples.update(assay.material for assay in assays)
+                yield from (assay.key for assay in assays)
             case Shapes() if not record.built_in:
                 yield from (report.key for report in records.every(GateReport))
             case Transition() | Validation() | Alarm():

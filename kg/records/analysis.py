@@ -12,6 +12,7 @@ class AnalysisRecord(Derived, frozen=True, kw_only=True):
     set: Annotated[Key, Link("prov:wasDerivedFrom", "st:studiedSet")]
     gate: Annotated[Key, Input("st:gateReport")]
     group_by: Annotated[str, Value("st:groupBy")]
+    group_query: Annotated[str | None, Value("st:groupQuery")] = None
     findings: Annotated[str, Blob()]  # every figure, in JSON
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
 
@@ -18,8 +18,8 @@ from spectrail.kg.records.base import (
     register,
 )
 from spectrail.kg.records.facts import Quantity
-from spectrail.kg.vocabulary.terms import TYPE, Triple, literal, term
-from spectrail.kg.vocabulary.units import find_unit
+from spectrail.kg.vocabulary.terms import TYPE, Triple, literal, part_of, term
+from spectrail.kg.vocabulary.units import quantity
 
 ModelState = Literal["draft", "validated", "approved", "superseded", "suspended", "retired"]
 PredictionStatus = Literal["ok", "suspect", "rejected"]
@@ -57,12 +57,27 @@ class Receipt(Record, frozen=True, kw_only=True, tag="receipt"):
 
 
 class Derived(Record, frozen=True, kw_only=True):
+    # The class of the PROV activity that makes it, for those that have one.
+    activity: ClassVar[str | None] = None
+
     software: Annotated[Key, Link("st:software")]
     averaged: Annotated[Key | None, Link("prov:wasDerivedFrom", "st:averaging")] = None
 
     def details(self, node: str, base: str) -> Iterator[Triple]:
-        yield node, term("prov:generatedAtTime"), literal(self.at)
-        yield node, term("prov:wasAttributedTo"), f"<{base}{make_key('user', self.by)}>"
+        agent, time = f"<{base}{make_key('user', self.by)}>", literal(self.at)
+        yield node, term("prov:generatedAtTime"), time
+        yield node, term("prov:wasAttributedTo"), agent
+        # Whoever works on the workspace's own machine has no user record.
+        yield agent, TYPE, term("prov:Agent")
+        yield agent, term("st:id"), literal(self.by)
+        if self.activity:
+            activity = part_of(node, "activity")
+            yield node, term("prov:wasGeneratedBy"), activity
+            yield activity, TYPE, term("prov:Activity")
+            yield activity, TYPE, term(self.activity)
+            yield activity, term("prov:wasAssociatedWith"), agent
+            yield activity, term("prov:endedAtTime"), time
+            yield from ((activity, term("prov:used"), f"<{base}{key}>") for key in self.inputs())
 
 
 @register
@@ -126,6 +141,7 @@ class Parameters(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 @register
 class Model(Derived, frozen=True, kw_only=True, tag="model"):
     classes = ("st:Model",)
+    activity = "st:Training"
     versioned = True
 
     set: Annotated[Key, Link("prov:wasDerivedFrom", "st:trainedOn")]
@@ -149,6 +165,7 @@ class Model(Derived, frozen=True, kw_only=True, tag="model"):
     focus: Annotated[tuple[float, ...], Value("st:handsOverBelow")] = ()
     stage_limits: tuple[tuple[float, float], ...] = ()  # of T² and Q, for each stage of a focus
     group_by: Annotated[str, Value("st:groupBy")]
+    group_query: Annotated[str | None, Value("st:groupQuery")] = None
     preprocess: Annotated[str, Value("st:preprocessing")]
     method: Annotated[str, Value("st:method")]
     components: Annotated[int | None, Value("st:components")] = None
@@ -168,6 +185,7 @@ class Model(Derived, frozen=True, kw_only=True, tag="model"):
 @register
 class Prediction(Derived, frozen=True, kw_only=True, tag="prediction"):
     classes = ("st:Prediction",)
+    activity = "st:Predicting"
 
     model: Annotated[Key, Link("prov:wasDerivedFrom", "st:model")]
     spectrum: Annotated[Key, Link("prov:wasDerivedFrom", "st:spectrum")]
@@ -189,10 +207,9 @@ class Prediction(Derived, frozen=True, kw_only=True, tag="prediction"):
         yield from super().details(node, base)
         if self.value is None or self.interval is None:
             return
-        estimate = f"{node[:-1]}/estimate>"
-        yield node, term("st:estimate"), estimate
-        yield estimate, TYPE, term("qudt:QuantityValue")
-        yield estimate, term("qudt:value"), literal(self.value)
-        yield estimate, term("qudt:hasUnit"), f"<{find_unit(self.unit).iri}>"
+        for number, score in enumerate(self.scores, 1):
+            yield node, term(f"score:t{number}"), literal(score)
+        yield node, term("st:estimate"), (estimate := part_of(node, "estimate"))
+        yield from quantity(estimate, self.value, self.unit)
         yield estimate, term("st:intervalLow"), literal(self.interval[0])
         yield estimate, term("st:intervalHigh"), literal(self.interval[1])

@@ -1,7 +1,8 @@
 """Records of a model's life, and of a lot's release."""
 
+from collections.abc import Iterator
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import msgspec
 
@@ -18,8 +19,23 @@ from spectrail.kg.records.base import (
 )
 from spectrail.kg.records.derived import Derived, ModelState
 from spectrail.kg.records.facts import Reference, Spectrum
+from spectrail.kg.vocabulary.terms import TYPE, Triple, literal, part_of, term
+from spectrail.kg.vocabulary.units import unit_triple
 
 CLEANING = "cleaning"
+
+
+class Bounds(NamedTuple):
+    low: float | None
+    high: float | None
+    in_unit: bool = False
+
+    def triples(self, node: str, unit: str) -> Iterator[Triple]:
+        for name, limit in (("st:lowerLimit", self.low), ("st:upperLimit", self.high)):
+            if limit is not None:
+                yield node, term(name), literal(float(limit))
+        if self.in_unit:
+            yield unit_triple(node, unit)
 
 
 class Criteria(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -33,6 +49,22 @@ class Criteria(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     max_flagged: float | None = None  # the share of rows that are suspect or excluded
     min_samples: int | None = None
     range: tuple[float, float] | None = None  # the test references must span it
+
+    def bounds(self) -> dict[str, Bounds]:
+        """Return the criteria that are set, by the figure that each judges."""
+        lowest, highest = self.range or (None, None)
+        every = {
+            "RMSEP": Bounds(None, self.max_rmsep, in_unit=True),
+            "size of the bias": Bounds(None, self.max_bias, in_unit=True),
+            "slope": Bounds(*self.slope or (None, None)),
+            "R²": Bounds(self.min_r2, None),
+            "repeatability": Bounds(None, self.max_repeatability, in_unit=True),
+            "share flagged or excluded": Bounds(None, self.max_flagged),
+            "samples": Bounds(self.min_samples, None),
+            "lowest reference": Bounds(None, lowest, in_unit=True),
+            "highest reference": Bounds(highest, None, in_unit=True),
+        }
+        return {name: each for name, each in every.items() if each[:2] != (None, None)}
 
 
 @register
@@ -48,10 +80,18 @@ class Protocol(Record, frozen=True, kw_only=True, tag="protocol"):
     laboratory_error: Annotated[float | None, Value("st:uncertainty")] = None
     criteria: Criteria
 
+    def details(self, node: str, base: str) -> Iterator[Triple]:
+        for number, (figure, bounds) in enumerate(self.criteria.bounds().items(), 1):
+            yield node, term("st:criterion"), (criterion := part_of(node, "criterion", number))
+            yield criterion, TYPE, term("st:Criterion")
+            yield criterion, term("st:figure"), literal(figure)
+            yield from bounds.triples(criterion, self.unit)
+
 
 @register
 class Validation(Derived, frozen=True, kw_only=True, tag="validation"):
     classes = ("st:Validation",)
+    activity = "st:Validating"
 
     model: Annotated[Key, Link("prov:wasDerivedFrom", "st:model")]
     set: Annotated[Key, Link("prov:wasDerivedFrom", "st:testSet")]
@@ -143,6 +183,13 @@ class Specification(Record, frozen=True, kw_only=True, tag="specification"):
     versioned = True
 
     limits: tuple[Limit, ...]
+
+    def details(self, node: str, base: str) -> Iterator[Triple]:
+        for number, line in enumerate(self.limits, 1):
+            yield node, term("st:requires"), (attribute := part_of(node, "limit", number))
+            yield attribute, TYPE, term("st:RequiredAttribute")
+            yield attribute, term("st:analyte"), literal(line.analyte)
+            yield from Bounds(line.low, line.high, in_unit=True).triples(attribute, line.unit)
 
 
 @register

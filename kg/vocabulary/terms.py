@@ -1,6 +1,7 @@
 """Namespaces, and RDF terms in N-Triples syntax."""
 
 import re
+from collections.abc import Mapping
 from datetime import datetime
 from functools import cache
 from urllib.parse import quote, unquote
@@ -10,6 +11,7 @@ import msgspec
 PREFIXES = {
     "st": "https://w3id.org/spectrail#",
     "attr": "https://w3id.org/spectrail/attribute#",
+    "score": "https://w3id.org/spectrail/score#",
     "prov": "http://www.w3.org/ns/prov#",
     "qudt": "http://qudt.org/schema/qudt/",
     "unit": "http://qudt.org/vocab/unit/",
@@ -58,6 +60,11 @@ def attribute_term(name: str) -> str:
     return f"<{PREFIXES['attr']}{quote(name, safe='')}>"
 
 
+def part_of(node: str, *words: object) -> str:
+    """Return the term of a part of a record, such as a prediction's estimate."""
+    return f"{node[:-1]}/{'/'.join(map(str, words))}>"
+
+
 def literal(value: Scalar) -> str:
     """Return a value as a term. Doubles keep every digit."""
     if isinstance(value, str):
@@ -74,3 +81,8 @@ def literal(value: Scalar) -> str:
 
 TYPE = term("rdf:type")
 DERIVED_FROM = term("prov:wasDerivedFrom")
+
+
+def stated(node: str, values: Mapping[str, Scalar | None]) -> list[Triple]:
+    """Return a triple for each prefixed predicate that has a value."""
+    return [(node, term(name), literal(v)) for name, v in values.items() if v is not None]

@@ -10,7 +10,7 @@ from typing import Any
 
 from spectrail.errors import InputError
 from spectrail.kg.vocabulary.shipped import shipped
-from spectrail.kg.vocabulary.terms import expand
+from spectrail.kg.vocabulary.terms import TYPE, Triple, expand, literal, term
 from spectrail.messages import call
 
 MASS_CONCENTRATION = expand("st:MassConcentration")
@@ -133,3 +133,13 @@ def _registry() -> Any:
 
     # Fractions keep 1 g/L from becoming 0.9999999999999999 mg/mL.
     return pint.UnitRegistry(non_int_type=Fraction)
+
+
+def unit_triple(node: str, symbol: str) -> Triple:
+    return node, term("qudt:hasUnit"), f"<{find_unit(symbol).iri}>"
+
+
+def quantity(node: str, value: float, symbol: str) -> list[Triple]:
+    """Return the triples of a number with its unit."""
+    typed = node, TYPE, term("qudt:QuantityValue")
+    return [typed, (node, term("qudt:value"), literal(value)), unit_triple(node, symbol)]

@@ -141,7 +141,7 @@ def _resample(
     permutations: int | None,
     source: str | None,
 ) -> Resampled:
-    grouping = data.grouping(model.group_by)
+    grouping = data.grouping(model.group_by, model.group_query)
     rows = data.X, data.y, data.axis, grouping.labels
     settings = Settings(**model.settings)
 

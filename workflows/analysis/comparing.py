@@ -19,12 +19,13 @@ from spectrail.messages import call, option
 from spectrail.workflows.calibration.admission import Admitted, admit, admitted_rows
 from spectrail.workflows.calibration.fitting import calibration_inputs, tested_note
 from spectrail.workflows.calibration.gating import graph_as_gated
-from spectrail.workflows.calibration.training import FoldOptions, settings_of
+from spectrail.workflows.calibration.training import FoldOptions, group_query_of, settings_of
 from spectrail.workflows.cluster import on_cluster
 from spectrail.workflows.declaring.operation import operation
 from spectrail.workflows.declaring.options import (
     ExcludeRejected,
     GroupBy,
+    GroupQuery,
     Scheduler,
     SetName,
     WhyExcluded,
@@ -68,6 +69,7 @@ def compare(
         Sequence[str] | str, "Recipes. Each method runs with each.", Offer(field="preprocess")
     ] = (),
     group_by: GroupBy = None,
+    group_query: GroupQuery = None,
     exclude_rejected: ExcludeRejected = False,
     reason: WhyExcluded = None,
     scheduler: Scheduler = None,
@@ -96,8 +98,9 @@ def compare(
                 f"{contender.preprocess!r} averages along time, which gives each recipe other "
                 f"rows. Let {call('train')} choose among windows, as in trailing(1,5,15)."
             )
+    query = group_query_of(group_query, group_by)
     data, report = admit(workspace, set, exclude_rejected=exclude_rejected, reason=reason)
-    grouping = data.grouping(group_by)
+    grouping = data.grouping(group_by, query)
     with on_cluster(scheduler):
         ranking = _rank(workspace, data, grouping, contenders)
     first = ranking.contenders[0]
@@ -107,6 +110,7 @@ def compare(
             set=data.set.key,
             gate=report.key,
             group_by=grouping.claim,
+            group_query=grouping.query,
             exclusion_reason=reason if report.rejected else None,
             contenders=tuple(map(asdict, contenders)),
             lowest=f"{first.preprocess}; {first.method}",
@@ -178,7 +182,7 @@ def replay_comparison(
     data = admitted_rows(records, graph_as_gated(records, report), report.rejected)
     contenders = [Settings(**settings) for settings in record.contenders]
     stored = records.json(record.findings, Ranking)
-    now = _rank(workspace, data, data.grouping(record.group_by), contenders)
+    now = _rank(workspace, data, data.grouping(record.group_by, record.group_query), contenders)
     yield "folds", stored.folds, now.folds
     # Matched by name, since rounding may swap two that tie.
     again = {(c.method, c.preprocess): c for c in now.contenders}

@@ -126,4 +126,6 @@ def refitted(workspace: Session, model: Model) -> LockedModel:
     if not (settings.search or model.focus) and "components" in settings.model().parameters:
         # The same number of components, so that the shift is the correction's alone.
         settings = replace(settings, components=model.components)
-    return fit(workspace, data, data.grouping(model.group_by), settings, model.focus).model
+    return fit(
+        workspace, data, data.grouping(model.group_by, model.group_query), settings, model.focus
+    ).model

@@ -216,7 +216,7 @@ def _model(workspace: Session, record: Model) -> Comparisons:
         yield from _transferred(workspace, record, workspace.records.get(record.parent, Model))
         return
     data = as_trained(workspace.records, record)
-    grouping = data.grouping(record.group_by)
+    grouping = data.grouping(record.group_by, record.group_query)
     yield "dataset_hash", record.dataset_hash, data.content_hash(grouping.labels)
     fitted = fit(workspace, data, grouping, Settings(**record.settings), record.focus)
     for name in ("preprocess", "components", "rmsec", "rmsecv", "rmsecv_random"):

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from spectrail.chemometrics import Rule
 from spectrail.chemometrics.steps.windows import Window
+from spectrail.kg.gate.group_queries import grouping
 from spectrail.kg.gate.verdicts import Violation
 from spectrail.kg.ledger.reader import Records
-from spectrail.kg.lineage.groups import Grouping, Groups
+from spectrail.kg.lineage.groups import Grouping
 from spectrail.kg.lineage.reading import binding_shapes
 from spectrail.kg.lineage.set_rows import Row, SetGraph
 from spectrail.kg.records.base import Key, content_hash
@@ -68,8 +69,9 @@ class Admitted:
         for key in row.materials:
             yield from ((a.name, a.value) for a in self.graph.lineage.attributes(key))
 
-    def grouping(self, claim: str | None) -> Grouping:
-        return Groups(self.graph, self.rows).grouping(claim)
+    def grouping(self, claim: str | None, query: str | None = None) -> Grouping:
+        """Group by a claim or a user's query, or as a record that holds both was grouped."""
+        return grouping(self.graph, self.rows, claim, query)
 
     def content_hash(self, groups: list[str]) -> str:
         rows = zip(self.rows, self.y.tolist(), groups, strict=True)

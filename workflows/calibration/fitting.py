@@ -154,6 +154,7 @@ def store_trained(writer: Writer, name: str, trained: Trained, reason: str | Non
         instruments=tuple(sorted({s.instrument for s in used if s.instrument})),
         settings=asdict(trained.settings),
         group_by=grouping.claim,
+        group_query=grouping.query,
         preprocess=fitted.preprocess,
         method=fitted.method,
         components=fitted.components,

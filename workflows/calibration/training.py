@@ -10,6 +10,8 @@ from spectrail.chemometrics.steps.windows import split_windows
 from spectrail.errors import InputError
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.lineage.groups import Grouping
+from spectrail.kg.vocabulary.shipped import named_queries
+from spectrail.messages import option
 from spectrail.workflows.calibration.admission import Admitted, admit, admitted_rows
 from spectrail.workflows.calibration.analyte_sets import DraftSet, sets_by_analyte
 from spectrail.workflows.calibration.fitting import Trained, fit, store_trained
@@ -18,6 +20,7 @@ from spectrail.workflows.declaring.operation import operation
 from spectrail.workflows.declaring.options import (
     ExcludeRejected,
     GroupBy,
+    GroupQuery,
     NewName,
     Preprocess,
     Scheduler,
@@ -27,8 +30,9 @@ from spectrail.workflows.declaring.parameters import Offer
 from spectrail.workflows.declaring.refusals import check_exclusion, check_name, refuse_unused
 from spectrail.workflows.models.names import check_next_version
 from spectrail.workflows.models.storing import ModelSummary, model_summary
+from spectrail.workflows.queries.querying import query_text
 from spectrail.workflows.results import Results
-from spectrail.workflows.session import Session
+from spectrail.workflows.session import PathLike, Session
 
 _METHODS = sorted(name for name, kind in Method.registry.items() if kind.offered)
 
@@ -44,6 +48,7 @@ class FoldOptions(TypedDict, total=False):
 
 class TrainingOptions(FoldOptions, total=False):
     group_by: GroupBy
+    group_query: GroupQuery
     preprocess: Preprocess
     method: Annotated[str | None, "pls by default.", Offer(hints=_METHODS)]
     focus: Annotated[Sequence[float] | str | None, "A narrower model under each, as in 10,5."]
@@ -92,6 +97,7 @@ def train(
     windows, steps = split_windows(asked.preprocess, asked.search)
     chosen, rules = replace(asked, preprocess=steps), Rule.parse(asked.quality or "")
     check_exclusion(exclude_rejected, reason)
+    query = group_query_of(options.get("group_query"), options.get("group_by"))
     sets = sets_by_analyte(workspace, _listed(set), _listed(analyte))
     names = [name] if len(sets) == 1 else [f"{name}-{analyte}" for analyte in sets]
     if handovers and len(names) > 1:
@@ -103,7 +109,7 @@ def train(
 
     def fitted(rows: Admitted, records: Records) -> tuple[Admitted, Grouping, Calibration]:
         data = rows.averaged(records, windows, rules)
-        grouping = data.grouping(options.get("group_by"))
+        grouping = data.grouping(options.get("group_by"), query)
         if (content := data.content_hash(grouping.labels)) not in fits:
             with on_cluster(options.get("scheduler")):
                 fits[content] = fit(workspace, data, grouping, chosen, handovers)
@@ -126,6 +132,14 @@ def train(
         ]
     summaries = Results(model_summary(workspace, model) for model in models)
     return summaries[0] if len(summaries) == 1 else summaries
+
+
+def group_query_of(query: PathLike | None, group_by: str | None) -> str | None:
+    if query is None:
+        return None
+    refuse_unused({"group_by": group_by}, f"beside {option('group_query')}. Give one of them.")
+    text = query_text(query)
+    return named_queries().get(text, text)
 
 
 def _listed(names: str | Sequence[str] | None) -> list[str]:

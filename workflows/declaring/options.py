@@ -58,6 +58,11 @@ Home = Annotated[Folder, "The workspace's folder.", Offer(home=True)]
 Axis = Annotated[Any, "With an array of values, each channel's position.", Offer(only="python")]
 _OfEachRow = Annotated[Any, "With an array: one value, or one for each row.", Offer(only="python")]
 Query = Annotated[PathLike, Offer(file="either", metavar="TEXT|FILE|NAME", long=True)]
+GroupQuery = Annotated[
+    Query | None,
+    "SPARQL that selects ?spectrum and ?group. Rows that share a group share a fold.",
+    Offer(metavar="FILE|TEXT"),
+]
 Password = Annotated[str, "It unlocks your signing key.", Offer(secret="known")]
 GivenRole = Annotated[Role, "Each role may do all that those before it may."]
 BatchName = Annotated[str, "The batch, finished or still running."]

@@ -100,26 +100,28 @@ def _criteria(given: dict[str, Any]) -> Criteria:
 def judge_figures(criteria: Criteria, figures: Merit, flagged: float) -> list[Check]:
     """Judge each criterion that is set. One that cannot be assessed fails."""
     found = {
-        "RMSEP": (figures.rmsep, None, criteria.max_rmsep),
-        "size of the bias": (abs(figures.bias), None, criteria.max_bias),
-        "slope": (figures.slope, *(criteria.slope or (None, None))),
-        "R²": (figures.r2, criteria.min_r2, None),
-        "repeatability": (figures.repeatability, None, criteria.max_repeatability),
-        "share flagged or excluded": (flagged, None, criteria.max_flagged),
-        "samples": (figures.samples, criteria.min_samples, None),
-        "lowest reference": (figures.reference_range[0], None, (criteria.range or [None])[0]),
-        "highest reference": (figures.reference_range[1], (criteria.range or [None])[-1], None),
+        "RMSEP": figures.rmsep,
+        "size of the bias": abs(figures.bias),
+        "slope": figures.slope,
+        "R²": figures.r2,
+        "repeatability": figures.repeatability,
+        "share flagged or excluded": flagged,
+        "samples": figures.samples,
+        "lowest reference": figures.reference_range[0],
+        "highest reference": figures.reference_range[1],
     }
     return [
-        Check(
-            name,
-            " and ".join(f"{s} {b:g}" for s, b in (("≥", low), ("≤", high)) if b is not None),
-            "not assessed" if value is None else f"{value:.4g}",
-            value is not None and (low is None or value >= low) and (high is None or value <= high),
-        )
-        for name, (value, low, high) in found.items()
-        if (low, high) != (None, None)
+        _check(name, found[name], low, high) for name, (low, high, _) in criteria.bounds().items()
     ]
+
+
+def _check(name: str, value: float | None, low: float | None, high: float | None) -> Check:
+    return Check(
+        name,
+        " and ".join(f"{s} {b:g}" for s, b in (("≥", low), ("≤", high)) if b is not None),
+        "not assessed" if value is None else f"{value:.4g}",
+        value is not None and (low is None or value >= low) and (high is None or value <= high),
+    )
 
 
 def loosened(earlier: Protocol, later: Protocol) -> list[str]:

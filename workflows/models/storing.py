@@ -74,6 +74,7 @@ class ModelSummary(Recorded, kw_only=True):
     t2_limit: float
     q_limit: float
     group_by: str
+    group_query: str | None
     folds: list[list[str]]
     excluded: list[str]
     exclusion_reason: str | None
@@ -189,6 +190,7 @@ def model_summary(workspace: Session, model: Model) -> ModelSummary:
         t2_limit=model.t2_limit,
         q_limit=model.q_limit,
         group_by=model.group_by,
+        group_query=model.group_query,
         folds=evidence.folds,
         excluded=[id_of(key) for key in model.excluded],
         exclusion_reason=model.exclusion_reason,

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from spectrail.kg.gate.group_queries import groups_under
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.ledger.writer import Writer
 from spectrail.kg.lineage import Standing
@@ -23,7 +24,8 @@ from spectrail.workflows.monitoring.alarms import fire
 def dependence(records: Records, model: Model, test: Iterable[Key], claim: str) -> str | None:
     """Say why these spectra cannot test the model at the claimed level, if they cannot."""
     seen, unseen = (
-        _groups(records, model, keys) for keys in (Standing(records).fitted_spectra(model), test)
+        _groups(records, model, keys, claim)
+        for keys in (Standing(records).fitted_spectra(model), test)
     )
     for side, groups in (("training", seen), ("test", unseen)):
         if lacking := groups.lacking(claim):
@@ -43,12 +45,12 @@ def dependence(records: Records, model: Model, test: Iterable[Key], claim: str) 
     return None
 
 
-def _groups(records: Records, model: Model, spectra: Iterable[Key]) -> Groups:
+def _groups(records: Records, model: Model, spectra: Iterable[Key], claim: str) -> Groups:
     # A corrected label says where the very same scan really came from.
     latest = tuple(records.latest(key, Spectrum).key for key in spectra)
     rows = replace(records.get(model.set, CalibrationSet), spectra=latest, references=())
     graph = SetGraph(records, rows)
-    return Groups(graph, graph.rows)
+    return groups_under(graph, graph.rows, claim, model.group_query)
 
 
 def recheck_folds(writer: Writer) -> None:
@@ -59,8 +61,8 @@ def recheck_folds(writer: Writer) -> None:
             continue
         evidence = records.json(model.evidence, Evidence)
         keys = {id_of(key): key for key in records.get(model.set, CalibrationSet).spectra}
-        groups = _groups(records, model, map(keys.__getitem__, evidence.rows))
         claim = "sample" if model.group_by == "instrument" else model.group_by
+        groups = _groups(records, model, map(keys.__getitem__, evidence.rows), claim)
         then: dict[str, set[str]] = defaultdict(set)
         for label, was, names in zip(
             groups.labels(claim), evidence.groups, groups.names(claim), strict=True

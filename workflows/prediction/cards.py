@@ -12,7 +12,6 @@ from spectrail.kg.lineage.life import OUT_OF_USE
 from spectrail.kg.records.base import Key, id_of
 from spectrail.kg.records.derived import Model, ModelState, Prediction, PredictionStatus
 from spectrail.kg.records.facts import Edge, Reference
-from spectrail.kg.records.governance import Monitor, Trigger
 from spectrail.kg.vocabulary.units import find_unit
 from spectrail.messages import some
 from spectrail.workflows.declaring.operation import operation
@@ -194,7 +193,7 @@ class Cards:
         """Return how a model stands, and the IRIs of its monitor and triggers."""
         if model not in self._tied:
             iri, life = self._records.iri, self.now.life(model)
-            triggers = {trigger.id: trigger.key for trigger in self.now.ever(model, Trigger)}
+            monitors, triggers = self.now.watchers(model)
             self._tied[model] = (
                 ModelNow(
                     life.state,
@@ -203,8 +202,8 @@ class Cards:
                     bool(life.open_alarms),
                     [iri(alarm.key) for alarm in life.open_alarms],
                 ),
-                [iri(monitor.key) for monitor in self.now.ever(model, Monitor)],
-                list(map(iri, triggers.values())),
+                list(map(iri, monitors)),
+                list(map(iri, triggers)),
             )
         return self._tied[model]
 

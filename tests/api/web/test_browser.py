@@ -129,7 +129,7 @@ def test_a_refused_form_keeps_what_was_typed(tab, serving, story, password):
         tab.get_by_text("Train a model").press("Enter")
         form = tab.get_by_role("form", name="Train a model")
         form.get_by_label("Model name").fill("second")
-        form.get_by_label("Set", exact=True).select_option(index=0)
+        form.locator("[name=set]").select_option(index=0)
         form.get_by_label("Preprocessing", exact=True).fill("savgool(5,2,1)")
         tab.keyboard.press("Enter")
         assert "savgol" in form.get_by_role("alert").inner_text()

@@ -4,7 +4,9 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas
 import pytest
+import rdflib
 from pyoxigraph import RdfFormat, parse
 
 from spectrail import Workspace
@@ -50,6 +52,28 @@ def test_the_named_queries_agree_with_a_local_store(lab):
             local = answering.answer(str(store), text, RESULTS_JSON, "").partition(b"\n")[2]
             expected = sorted(plain_rows(json.loads(local)), key=repr)
             assert sorted(rows(lab, name, about), key=repr) == expected, name
+
+
+def test_a_card_is_in_the_graph_after_a_late_reference_and_its_correction(lab):
+    [card] = lab.list("prediction")
+    assay = pandas.DataFrame({"sample": [card.spectrum.sample], "glucose [mg/dL]": [160]})
+    for step in (
+        lambda: None,
+        lambda: lab.import_references(assay),
+        lambda: lab.correct(f"{card.spectrum.sample}:glucose", value=170, reason="Typo"),
+    ):
+        step()
+        triples = {q.triple for q in parse(lab.show(card.id, format="turtle"), RdfFormat.TURTLE)}
+        nodes = " ".join({str(triple.subject) for triple in triples})
+        query = f"CONSTRUCT {{ ?s ?p ?o }} {{ VALUES ?s {{ {nodes} }} ?s ?p ?o }}"
+        held = answer_query(lab, query, graph_type="application/n-triples").body
+        assert by_value(triples) <= by_value(parse(held, RdfFormat.N_TRIPLES))
+    assert [row[5] for row in rows(lab, "residuals", "glucose")] == [pytest.approx(1.7)]
+
+
+def by_value(triples):
+    """A store may respell a number or a time."""
+    return set(rdflib.Graph().parse(data="".join(f"{t} .\n" for t in triples), format="nt"))
 
 
 def test_each_form_of_query(lab):

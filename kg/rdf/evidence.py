@@ -1,0 +1,85 @@
+"""The rows behind a model, a validation and a gate report, which each keeps as a JSON blob."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from spectrail.kg.ledger.reader import Records
+from spectrail.kg.records.base import Key, Record, id_of
+from spectrail.kg.records.derived import CalibrationSet, GateReport, Model
+from spectrail.kg.records.governance import Protocol, Validation
+from spectrail.kg.vocabulary.terms import TYPE, Triple, part_of, stated, term
+from spectrail.kg.vocabulary.units import unit_triple
+
+
+def evidence_of(records: Records, record: Record) -> Iterator[Triple]:
+    """Yield the triples of a record's rows. They never change."""
+    node = f"<{records.iri(record.key)}>"
+    match record:
+        case Model():
+            yield from _training_rows(records, node, record)
+        case Validation():
+            yield from _test_rows(records, node, record)
+        case GateReport():
+            yield from _findings(records, node, record)
+
+
+def _members(records: Records, set: Key, spectra: tuple[Key, ...] = ()) -> dict[str, str]:
+    """Return by id the terms of some spectra, or else of a set's."""
+    keys = spectra or records.get(set, CalibrationSet).spectra
+    return {id_of(key): f"<{records.iri(key)}>" for key in keys}
+
+
+def _row(owner: str, number: int, kind: str, spectrum: str, unit: str) -> tuple[str, list[Triple]]:
+    row = part_of(owner, "row", number)
+    links = [(owner, term("st:row"), row), (row, term("st:rowSpectrum"), spectrum)]
+    return row, [*links, (row, TYPE, term(kind)), unit_triple(row, unit)]
+
+
+def _values(row: str, group: str, reference: float, predicted: float | None) -> list[Triple]:
+    return stated(row, {"st:group": group, "st:expected": reference, "st:predicted": predicted})
+
+
+def _training_rows(records: Records, node: str, model: Model) -> Iterator[Triple]:
+    found = records.json(model.evidence, dict[str, Any])
+    # A transferred model's rows are its standards.
+    spectra, folds = _members(records, model.set, model.standards), defaultdict(list)
+    for number, fold in enumerate(found["folds"], 1):
+        for id in fold:
+            folds[id].append(number)
+    rows = zip(
+        *(found[name] for name in ("rows", "groups", "reference", "cv_predicted")), strict=True
+    )
+    for number, (id, *values) in enumerate(rows, 1):
+        row, triples = _row(node, number, "st:TrainingRow", spectra[id], model.unit)
+        yield from triples + _values(row, *values)
+        yield from (triple for fold in folds[id] for triple in stated(row, {"st:fold": fold}))
+
+
+def _test_rows(records: Records, node: str, validation: Validation) -> Iterator[Triple]:
+    found = records.json(validation.findings, dict[str, Any])
+    spectra = _members(records, validation.set)
+    for number, each in enumerate(found["rows"], 1):
+        row, triples = _row(node, number, "st:TestRow", spectra[each["spectrum"]], found["unit"])
+        yield from triples + _values(row, each["group"], each["reference"], each["predicted"])
+        yield from stated(row, {"st:rowStatus": each["status"]})
+    protocol = f"<{records.iri(validation.protocol)}>"
+    figures = list(records.get(validation.protocol, Protocol).criteria.bounds())
+    for number, each in enumerate(found["checks"], 1):
+        criterion = part_of(protocol, "criterion", figures.index(each["criterion"]) + 1)
+        yield node, term("st:check"), (check := part_of(node, "check", number))
+        yield check, TYPE, term("st:Check")
+        yield check, term("st:judgedBy"), criterion
+        yield from stated(check, {"st:found": each["found"], "st:met": each["passed"]})
+
+
+def _findings(records: Records, node: str, report: GateReport) -> Iterator[Triple]:
+    found = records.json(report.findings, dict[str, Any])
+    spectra = _members(records, report.set) if found["violations"] or found["warnings"] else {}
+    for word in ("violation", "warning"):
+        for number, each in enumerate(found[f"{word}s"], 1):
+            yield node, term(f"st:{word}"), (finding := part_of(node, word, number))
+            yield finding, TYPE, term("st:Finding")
+            yield from stated(finding, {"st:message": each["message"], "st:path": each["path"]})
+            if each["row"] is not None:
+                yield finding, term("st:rowSpectrum"), spectra[each["row"]]

@@ -9,11 +9,11 @@ import msgspec
 from spectrail.errors import InputError
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.records.facts import Spectrum
-from spectrail.kg.records.laboratory import Amount, Curve, IntegrationMethod, Peak, PeakTable
+from spectrail.kg.records.laboratory import Amount, Curve, Peak, PeakTable
 from spectrail.workflows.laboratory.curves import (
     UNLIKE_UNITS,
     AnyPeak,
-    Standards,
+    FittedCurve,
     curve_flags,
     in_window,
     window_of,
@@ -29,7 +29,7 @@ def amount_fields(
     table: PeakTable,
     window: str,
     peaks: Sequence[AnyPeak],
-    curve: Curve | None,
+    curve: FittedCurve | None,
     dilution: float,
 ) -> dict[str, Any]:
     inside, own = in_window(table, window, peaks), window_of(table, window)
@@ -49,25 +49,19 @@ def amount_fields(
         total = sum(peak.area for peak in peaks)
         value = 100 * sum(peak.area for peak in inside) / total if total else None
     else:
-        standards = Standards.of(records, curve)
         # Asked for with no peak too: in the wrong unit, "not detected" is as false as a number.
-        factor = scale.area_to(standards.scale)
+        factor = scale.area_to(curve.scale)
         if inside:
             doubts["several_peaks"] = len(inside) > 1
             inside = [max(inside, key=lambda peak: peak.area)]
-            found, spread = standards.line.amount(inside[0].area * factor)
-            known = standards.amounts
+            found, spread = curve.line.amount(inside[0].area * factor)
+            known = [standard.amount for standard in curve.record.standards]
             doubts["outside_curve"] = not min(known) <= found <= max(known)
             value, error = found * dilution, spread and spread * dilution
     flags = [flag for peak in inside for flag in peak.flags]
     flags += (flag for flag, raised in doubts.items() if raised)
-    flags += curve_flags(records, curve) if curve else ()
+    flags += curve_flags(records, curve.record) if curve else ()
     return {"value": value, "uncertainty": error, "flags": tuple(dict.fromkeys(flags))}
-
-
-def method_on_curve(records: Records, curve: Curve, trace: Spectrum) -> IntegrationMethod:
-    method = records.get(curve.method, IntegrationMethod)
-    return Standards.of(records, curve).method_for(method, Scale.of_trace(records, trace, method))
 
 
 def _replayed(records: Records, amount: Amount) -> tuple[dict[str, Any], bool]:
@@ -75,11 +69,11 @@ def _replayed(records: Records, amount: Amount) -> tuple[dict[str, Any], bool]:
     table, curve, converted = records.get(amount.table, PeakTable), None, False
     peaks: Sequence[Any] = [records.get(key, Peak) for key in amount.peaks]
     if amount.curve:
-        curve, trace = records.get(amount.curve, Curve), records.get(table.spectrum, Spectrum)
-        standards, scale = Standards.of(records, curve), Scale.of_table(records, table)
-        factors = {scale.time_to(standards.scale), scale.signal_to(standards.scale)}
-        converted = standards.converted or factors != {1}
-        how, windows = in_unit(method_on_curve(records, curve, trace), trace.axis_unit)
+        curve = FittedCurve.of(records, records.get(amount.curve, Curve))
+        trace, scale = records.get(table.spectrum, Spectrum), Scale.of_table(records, table)
+        factors = {scale.time_to(curve.scale), scale.signal_to(curve.scale)}
+        converted = curve.converted or factors != {1}
+        how, windows = in_unit(curve.method_for(records, trace), trace.axis_unit)
         if (table.settings, table.windows) != (asdict(how), windows):
             t, y = records.array(trace.axis), records.array(trace.values)
             peaks, _, humps = survey(trace.id, t, y, how, windows)

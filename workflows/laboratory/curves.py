@@ -12,6 +12,7 @@ from spectrail.chemometrics.laboratory.peaks import Peak as MeasuredPeak
 from spectrail.errors import InputError
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.records.base import id_of
+from spectrail.kg.records.facts import Spectrum
 from spectrail.kg.records.laboratory import (
     Curve,
     IntegrationMethod,
@@ -30,43 +31,42 @@ UNLIKE_UNITS = "Areas in unlike units of time or signal were compared as if alik
 AnyPeak = TypeVar("AnyPeak", Peak, MeasuredPeak)
 
 
-@dataclass(frozen=True, slots=True)
-class Standards:
-    """The peaks of a curve's standards, on one scale."""
+def _fit(
+    records: Records, standards: Sequence[Standard], peaks: Sequence[Peak], weight: str
+) -> tuple[Line, Scale, list[float]]:
+    scales = [Scale.of_table(records, records.get(s.table, PeakTable)) for s in standards]
+    scale = replace(scales[0], signal=next((s.signal for s in scales if s.signal), None))
+    factors = [each.area_to(scale) for each in scales]
+    amounts, areas = [s.amount for s in standards], [peak.area for peak in peaks]
+    return fit_line(np.array(amounts), np.multiply(areas, factors), weight), scale, factors
 
-    amounts: list[float]
-    peaks: Sequence[Peak]
+
+@dataclass(frozen=True, slots=True)
+class FittedCurve:
+    """A stored curve, fitted again to the peaks of its standards on one scale."""
+
+    record: Curve
+    line: Line
     scale: Scale
     factors: list[float]  # from each standard's own units
-    line: Line
-
-    @classmethod
-    def fit(
-        cls, records: Records, standards: Sequence[Standard], peaks: Sequence[Peak], weight: str
-    ) -> Self:
-        scales = [Scale.of_table(records, records.get(s.table, PeakTable)) for s in standards]
-        scale = replace(scales[0], signal=next((s.signal for s in scales if s.signal), None))
-        factors = [each.area_to(scale) for each in scales]
-        amounts, areas = [s.amount for s in standards], [peak.area for peak in peaks]
-        line = fit_line(np.array(amounts), np.multiply(areas, factors), weight)
-        return cls(amounts, peaks, scale, factors, line)
 
     @classmethod
     def of(cls, records: Records, curve: Curve) -> Self:
         peaks = [records.get(key, Peak) for key in curve.peaks]
-        return cls.fit(records, curve.standards, peaks, curve.weight)
+        return cls(curve, *_fit(records, curve.standards, peaks, curve.weight))
 
     @property
     def converted(self) -> bool:
         return set(self.factors) != {1}
 
-    def method_for(self, method: IntegrationMethod, trace: Scale) -> IntegrationMethod:
+    def method_for(self, records: Records, trace: Spectrum) -> IntegrationMethod:
         """Return a method for one injection. What names no unit is in that of the standards."""
-        height = method.settings["min_height"] * self.scale.signal_to(trace)
+        method = records.get(self.record.method, IntegrationMethod)
+        factor = self.scale.signal_to(Scale.of_trace(records, trace, method))
         return msgspec.structs.replace(
             method,
             time_unit=method.time_unit or self.scale.time,
-            settings=method.settings | {"min_height": height},
+            settings=method.settings | {"min_height": method.settings["min_height"] * factor},
         )
 
 
@@ -92,7 +92,7 @@ def curve_fields(
                 "the window and its time unit, or make the curve without this standard."
             )
         peaks.append(max(found, key=lambda peak: peak.area))
-    line = Standards.fit(records, standards, peaks, weight).line
+    line, *_ = _fit(records, standards, peaks, weight)
     keys = tuple(peak.key for peak in peaks)
     return {"peaks": keys, "slope": line.slope, "intercept": line.intercept, "r2": line.r2}
 
@@ -107,10 +107,10 @@ def curve_flags(records: Records, curve: Curve) -> tuple[str, ...]:
 
 def replay_curve(workspace: Session, curve: Curve) -> Iterator[tuple[str, Any, Any, str | None]]:
     try:
-        standards = Standards.of(workspace.records, curve)
+        fitted = FittedCurve.of(workspace.records, curve)
     except InputError as refusal:
         yield "slope", curve.slope, "refused", f"{UNLIKE_UNITS} {refusal}"
         return
-    mended = f"{UNLIKE_UNITS} Create the curve again, giving a reason." * standards.converted
+    mended = f"{UNLIKE_UNITS} Create the curve again, giving a reason." * fitted.converted
     for name in ("slope", "intercept", "r2"):
-        yield name, getattr(curve, name), getattr(standards.line, name), mended
+        yield name, getattr(curve, name), getattr(fitted.line, name), mended

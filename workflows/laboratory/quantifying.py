@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cache
 from typing import Annotated, Literal
 
 import msgspec
@@ -29,8 +30,8 @@ from spectrail.workflows.declaring.operation import operation
 from spectrail.workflows.declaring.options import Where, WhyReplaced
 from spectrail.workflows.declaring.parameters import Offer
 from spectrail.workflows.declaring.refusals import check_name
-from spectrail.workflows.laboratory.amounts import amount_fields, method_on_curve
-from spectrail.workflows.laboratory.curves import Standards, curve_fields, curve_flags, in_window
+from spectrail.workflows.laboratory.amounts import amount_fields
+from spectrail.workflows.laboratory.curves import FittedCurve, curve_fields, curve_flags, in_window
 from spectrail.workflows.laboratory.integrating import (
     peaks_of,
     store_table,
@@ -164,19 +165,19 @@ def create_curve(
     return curve_report(workspace, curve)
 
 
-def _as_fitted(records: Records, curve: Curve) -> Standards | None:
-    """Return a curve's standards, or None if it was fitted to areas in unlike units."""
+def _as_fitted(records: Records, curve: Curve) -> FittedCurve | None:
+    """Return a curve fitted again, or None if it was fitted to areas in unlike units."""
     try:
-        standards = Standards.of(records, curve)
+        fitted = FittedCurve.of(records, curve)
     except InputError:
         return None
-    return standards if math.isclose(standards.line.slope, curve.slope, rel_tol=1e-7) else None
+    return fitted if math.isclose(fitted.line.slope, curve.slope, rel_tol=1e-7) else None
 
 
 def curve_report(workspace: Session, curve: Curve) -> CurveReport:
     records, points = workspace.records, Results[CurvePoint]()
-    standards = _as_fitted(records, curve)
-    factors = standards.factors if standards else [1.0] * len(curve.peaks)
+    fitted = _as_fitted(records, curve)
+    factors = fitted.factors if fitted else [1.0] * len(curve.peaks)
     for standard, key, factor in zip(curve.standards, curve.peaks, factors, strict=True):
         peak = records.get(key, Peak)
         area = peak.area * factor
@@ -189,7 +190,7 @@ def curve_report(workspace: Session, curve: Curve) -> CurveReport:
     return CurveReport(
         name=curve.id,
         iri=iri,
-        area_unit=standards.scale.area_unit if standards else None,
+        area_unit=fitted.scale.area_unit if fitted else None,
         weight=curve.weight,
         standards=points,
         flags=curve_flags(records, curve),
@@ -207,7 +208,7 @@ def _store_amount(
     table: PeakTable,
     window: str,
     analyte: str,
-    curve: Curve | None,
+    curve: FittedCurve | None,
     dilution: float,
     *,
     asked: bool = False,
@@ -219,11 +220,11 @@ def _store_amount(
     draft = Amount(
         id=f"{trace.id}:{analyte}:amount",
         analyte=analyte,
-        unit=curve.unit if curve else "%",
+        unit=curve.record.unit if curve else "%",
         dilution=dilution,
         window=window,
         table=table.key,
-        curve=curve.key if curve else None,
+        curve=curve.record.key if curve else None,
         peaks=tuple(peak.key for peak in peaks),
         software=revisions.writer.software(),
         **amount_fields(records, table, window, peaks, curve, dilution),
@@ -274,9 +275,9 @@ def quantify(
     traces = stored_traces(workspace, ids, where)
     with workspace.writing() as writer:
         records, revisions = writer.records, Revisions(writer, reason)
-        if line := _sound_curve(records, curve) if curve else None:
-            chosen = records.get(line.method, IntegrationMethod)
-            analytes = {line.window: line.analyte}
+        if fitted := _sound_curve(records, curve) if curve else None:
+            chosen = records.get(fitted.record.method, IntegrationMethod)
+            analytes = {fitted.record.window: fitted.record.analyte}
         else:
             chosen, intake = records.find(method or "", IntegrationMethod), Intake(writer)
             analytes = {w.name: intake.analyte(f"{w.name}_area_percent") for w in chosen.windows}
@@ -287,13 +288,11 @@ def quantify(
             )
         results = Results[Quantified]()
         for done, trace in enumerate(traces, 1):
-            own = method_on_curve(records, line, trace) if line else chosen
+            own = fitted.method_for(records, trace) if fitted else chosen
             table = store_table(writer, trace, own)
             for window, analyte in analytes.items():
                 results.append(
-                    _store_amount(
-                        revisions, table, window, analyte, line, float(dilution), asked=True
-                    )
+                    _store_amount(revisions, table, window, analyte, fitted, dilution, asked=True)
                 )
             workspace.progress("Quantifying", done, len(traces))
         watch_samples(writer, (trace.sample for trace in traces))
@@ -308,7 +307,7 @@ def _refuse_other_units(
     refuse_mixed_units(method, [*first, *(Scale.of_trace(records, t, method) for t in traces)])
 
 
-def _sound_curve(records: Records, name: str) -> Curve:
+def _sound_curve(records: Records, name: str) -> FittedCurve:
     curve = records.find(name, Curve)
     now = Standing(records)
     if (status := now.status(curve)) != "current":
@@ -317,23 +316,24 @@ def _sound_curve(records: Records, name: str) -> Curve:
             f"{curve.label} is out of date: {why}. "
             f"Use its latest revision, or create it again with {option('reason')}."
         )
-    if not _as_fitted(records, curve):
+    if not (fitted := _as_fitted(records, curve)):
         raise ConflictError(
             f"{curve.label} was fitted to areas in unlike units. Create it again with "
             f"{option('reason')}."
         )
-    return curve
+    return fitted
 
 
 def _requantify(revisions: Revisions, amounts: Sequence[Amount]) -> None:
     records = revisions.writer.records
+    fitted = cache(lambda key: FittedCurve.of(records, records.latest(key, Curve)))
     for amount in {amount.id: amount for amount in amounts}.values():
-        curve = records.latest(amount.curve, Curve) if amount.curve else None
         table = records.get(amount.table, PeakTable)
         trace = records.get(table.spectrum, Spectrum)
         try:
+            curve = fitted(amount.curve) if amount.curve else None
             if curve:
-                method = method_on_curve(records, curve, trace)
+                method = curve.method_for(records, trace)
                 how, windows = in_unit(method, trace.axis_unit)
                 if (table.settings, table.windows) != (asdict(how), windows):
                     table = store_table(revisions.writer, trace, method)

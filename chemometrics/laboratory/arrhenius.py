@@ -38,8 +38,6 @@ def _transformed(
     series: Series, limits: StabilityLimits, order: int
 ) -> tuple[Array, list[float | None]]:
     bounds = [limits.lower, limits.upper]
-    if order not in (0, 1):
-        raise InputError(f"The order of the reaction must be 0 or 1, not {order}.")
     if order == 0:
         return series.y, bounds
     if min(series.y.min(), *(bound for bound in bounds if bound is not None)) <= 0:

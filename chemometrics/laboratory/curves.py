@@ -31,8 +31,6 @@ class Line:
 
 
 def fit_line(amounts: Array, areas: Array, weight: str = "none") -> Line:
-    if weight not in WEIGHTS:
-        raise InputError(f"There is no weight {weight!r}. Use {', '.join(WEIGHTS)}.")
     if len(set(amounts.tolist())) < 2:
         raise InputError("A curve needs standards of at least two different amounts.")
     if WEIGHTS[weight] and amounts.min() <= 0:

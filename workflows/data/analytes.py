@@ -1,6 +1,5 @@
 """Naming analytes, and declaring their units and molar masses."""
 
-import math
 from typing import Annotated
 
 from spectrail.errors import InputError, NotFoundError
@@ -46,12 +45,12 @@ def declare_analyte(
     """Declare an analyte's unit or molar mass."""
     if not name.strip():
         raise InputError("An analyte needs a name, such as glucose.")
-    if molar_mass is not None and not 0 < molar_mass < math.inf:
+    if molar_mass is not None and molar_mass <= 0:
         raise InputError(f"A molar mass of {molar_mass} g/mol is impossible. Give one above 0.")
     with workspace.writing() as writer:
         old = _named(writer.records, name) or Analyte(id=analyte_name(name))
         symbol = unit_symbol(unit, f"The analyte {name}") or old.unit
-        mass = float(molar_mass) if molar_mass else old.molar_mass
+        mass = molar_mass or old.molar_mass
         wrong = old.molar_mass not in (None, mass)
         reason = f"Its molar mass is {mass:g} g/mol, not {old.molar_mass:g}" if wrong else None
         new = writer.add_version(Analyte(id=old.id, unit=symbol, molar_mass=mass, reason=reason))

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated, Any, get_args
 
 from spectrail.errors import ConflictError, InputError
@@ -124,8 +125,8 @@ def _edge(records: Records, child: str, parent: str) -> Edge:
 
 
 def _fact_about(
-    writer: Writer, material: Identity, wanted: dict[str, Any]
-) -> tuple[Record, dict[str, Any]]:
+    writer: Writer, material: Identity, wanted: dict[str, str]
+) -> tuple[Record, dict[str, str]]:
     """Return the edge, attribute or statement that a change to a material or run means."""
     lineage = Lineage(writer.records)
     if len(wanted) != 1:
@@ -140,7 +141,7 @@ def _fact_about(
                 f"{material.label} has {len(edges)} such parents. Name the wrong one with "
                 f"{option('parent')}, or add one with {call('import_lineage')}."
             )
-        parent = Intake(writer).ensure(Batch, str(value)) if name == "batch" else None
+        parent = Intake(writer).ensure(Batch, value) if name == "batch" else None
         return edges[0], {"new_parent": writer.records.iri(parent) if parent else value}
     facts: list[Property] = [*lineage.attributes(material.key)]
     facts += filter(property_of, lineage.facts(material.key, Statement))
@@ -153,7 +154,7 @@ def _fact_about(
     return named[0], {"value": value}
 
 
-def _restate(writer: Writer, old: Statement, wanted: dict[str, Any], reason: str) -> Change:
+def _restate(writer: Writer, old: Statement, wanted: dict[str, str], reason: str) -> Change:
     if wanted.keys() != {"value"}:
         raise InputError("A statement is corrected with value=TEXT alone.")
     new = with_value(writer.records, old, wanted["value"])
@@ -163,10 +164,10 @@ def _restate(writer: Writer, old: Statement, wanted: dict[str, Any], reason: str
     return settle(writer, old, put_in_force(writer, new, reason))
 
 
-def _move_edge(writer: Writer, old: Edge, wanted: dict[str, Any], reason: str) -> Change:
+def _move_edge(writer: Writer, old: Edge, wanted: dict[str, str], reason: str) -> Change:
     if wanted.keys() != {"new_parent"}:
         raise InputError("An edge is corrected with new_parent=ID alone.")
-    parent = writer.records.resolve(str(wanted["new_parent"]), MATERIAL_KINDS)
+    parent = writer.records.resolve(wanted["new_parent"], MATERIAL_KINDS)
     edge = Edge.between(old.child, parent.key)
     if writer.records.current(Edge, edge.id):
         raise ConflictError(f"{id_of(old.child)} derives from {parent.id} already.")
@@ -176,37 +177,28 @@ def _move_edge(writer: Writer, old: Edge, wanted: dict[str, Any], reason: str) -
     return settle(writer, old, new)
 
 
-def _number(name: str, value: Any) -> float:
-    try:
-        if math.isfinite(number := float(value)):
+def _number(name: str, text: str) -> float:
+    with suppress(ValueError):
+        if math.isfinite(number := float(text)):
             return number
-    except (TypeError, ValueError):
-        pass
-    raise InputError(f"The {name} {value!r} is not a number. Write it with a decimal point.")
+    raise InputError(f"The {name} {text!r} is not a number. Write it with a decimal point.")
 
 
-def _result(value: Any) -> dict[str, Any]:
-    if not (match := _CENSORED.fullmatch(str(value).strip())):
-        return {
-            "value": _number("value", value),
-            "qualifier": None,
-            "limit": None,
-            "reported": None,
-        }
+def _result(text: str) -> dict[str, Any]:
+    if not (match := _CENSORED.fullmatch(text)):
+        return {"value": _number("value", text), "qualifier": None, "limit": None, "reported": None}
     limit = None if match[2].isalpha() else _number("limit", match[2])
-    return {"value": None, "qualifier": match[1], "limit": limit, "reported": match[0].strip()}
+    return {"value": None, "qualifier": match[1], "limit": limit, "reported": text}
 
 
-def _technique(name: Any) -> str:
+def _technique(name: str) -> str:
     if name not in get_args(Technique):
-        raise InputError(
-            f"There is no technique {name!r}. {suggest(str(name), get_args(Technique))}"
-        )
-    return str(name)
+        raise InputError(f"There is no technique {name!r}. {suggest(name, get_args(Technique))}")
+    return name
 
 
 def _fields(
-    workspace: Session, writer: Writer, old: Record, wanted: dict[str, Any]
+    workspace: Session, writer: Writer, old: Record, wanted: dict[str, str]
 ) -> dict[str, Any]:
     """Return the record fields that a user's changes set."""
     intake = Intake(writer)
@@ -215,26 +207,26 @@ def _fields(
     if isinstance(old, Reference):
         readers = {
             "value": _result,
-            "unit": lambda text: {"unit": unit_symbol(text and str(text), old.label)},
-            "method": lambda text: {"method": str(text)},
+            "unit": lambda text: {"unit": unit_symbol(text, old.label)},
+            "method": lambda text: {"method": text},
             "uncertainty": lambda text: {"uncertainty": abs(_number("uncertainty", text))},
         }
     elif isinstance(old, Spectrum):
         attributes = dict(old.attributes)
 
         def attribute(name: str) -> Any:
-            return lambda text: attributes.update({name: str(text)}) or {"attributes": attributes}
+            return lambda text: attributes.update({name: text}) or {"attributes": attributes}
 
         readers = {spell_kind(name): attribute(name) for name in old.attributes} | {
-            "sample": lambda text: {"sample": intake.ensure(Sample, str(text))},
-            "instrument": lambda text: {"instrument": intake.ensure(Instrument, str(text))},
-            "time": lambda text: {"acquired_at": workspace.time(str(text), old.label)},
+            "sample": lambda text: {"sample": intake.ensure(Sample, text)},
+            "instrument": lambda text: {"instrument": intake.ensure(Instrument, text)},
+            "time": lambda text: {"acquired_at": workspace.time(text, old.label)},
             "hours": lambda text: {"process_hours": _number("hours", text)},
             "technique": lambda text: {"technique": _technique(text)},
-            "axis_unit": lambda text: {"axis_unit": unit_symbol(text and str(text), old.label)},
+            "axis_unit": lambda text: {"axis_unit": unit_symbol(text, old.label)},
         }
     elif isinstance(old, Attribute):
-        readers = {"value": lambda text: {"value": str(text)}}
+        readers = {"value": lambda text: {"value": text}}
     elif not (isinstance(old, WITHDRAWABLE) and old.withdrawn):
         raise InputError(
             f"{old.label} cannot be corrected. Correct the reference, spectrum or lineage that it "

@@ -58,7 +58,7 @@ def windows_of(windows: Windows) -> tuple[RetentionWindow, ...]:
         check_name(name, "window")
         try:
             start, end = map(float, span.split(":") if isinstance(span, str) else span)
-        except (TypeError, ValueError):
+        except ValueError:
             start = end = math.nan
         if not -math.inf < start < end < math.inf:
             raise InputError(f"The window {name} is {span!r}. Write START:END, the earlier first.")

@@ -193,23 +193,16 @@ def reintegrate(
             )
         else:
             ends = (old.start, old.end) if old else (math.nan, math.nan)
-            start, end = (
-                was if now is None else float(now)
-                for was, now in zip(ends, (start, end), strict=True)
-            )
+            start = ends[0] if start is None else start
+            end = ends[1] if end is None else end
             levels = editor.levels(old, start, end)
-            levels = levels if baseline is None else baseline
-            if (
-                old
-                and not old.withdrawn
-                and (start, end) == ends
-                and baseline in (None, old.baseline)
-            ):
+            unmoved = (start, end) == ends
+            if old and not old.withdrawn and unmoved and baseline in (None, old.baseline):
                 raise InputError(
                     f"That changes nothing in {old.label}. Give {option('start')}, {option('end')} "
                     f"or {option('baseline')}."
                 )
-            new = editor.draw(old, (start, end, (float(levels[0]), float(levels[1]))))
+            new = editor.draw(old, (start, end, baseline or levels))
         editor.follow_riders()
         follow_peaks(revisions, editor.table)
     return Reintegration(

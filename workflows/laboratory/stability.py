@@ -30,7 +30,7 @@ from spectrail.workflows.declaring.operation import operation
 from spectrail.workflows.declaring.options import NumberOptions, OneTable, Where
 from spectrail.workflows.declaring.parameters import Offer
 from spectrail.workflows.queries.selection import Condition, conditions
-from spectrail.workflows.results import Result
+from spectrail.workflows.results import Result, fields_of
 from spectrail.workflows.session import Session, read_options
 
 # Columns that tell separate studies apart. One fit across them would be meaningless.
@@ -209,7 +209,7 @@ def _arrhenius(
         "The values move away from the limit.": found.months is None,
     }
     return ArrheniusReport(
-        **{name: getattr(found, name) for name in Kinetics.__dataclass_fields__},
+        **fields_of(found),
         storage=storage,
         order=order,
         limits=limits,
@@ -249,11 +249,6 @@ def _recorded(
     return replace(report, iri=workspace.records.iri(record.key))
 
 
-def _limits(lower: float | None, upper: float | None, confidence: float) -> StabilityLimits:
-    low, high = (None if limit is None else float(limit) for limit in (lower, upper))
-    return StabilityLimits(lower=low, upper=high, confidence=confidence)
-
-
 _Lower = Annotated[float | None, "The least acceptable value."]
 _Upper = Annotated[float | None, "The greatest acceptable value."]
 _Confidence = Annotated[float, "Of the bound on the mean."]
@@ -274,7 +269,8 @@ def shelf_life(
 
     A hierarchical model and out-of-trend flags stand beside it, and do not change it.
     """
-    limits, reading = _limits(lower, upper, confidence), _read(source, where, False, options)
+    limits = StabilityLimits(lower=lower, upper=upper, confidence=confidence)
+    reading = _read(source, where, False, options)
     report = _shelf_life(_results(reading), limits, reading.notes)
     own = {"pooling": report.model, "pooled_error": True}
     return _recorded(workspace, reading, where, report, ShelfLife, **own)
@@ -294,8 +290,9 @@ def arrhenius(
     **options: Unpack[NumberOptions],
 ) -> ArrheniusReport:
     """Extrapolate accelerated results, from the columns temperature, month and value."""
-    limits, reading = _limits(lower, upper, confidence), _read(source, where, True, options)
-    report = _arrhenius(_results(reading), limits, reading.notes, float(storage), order)
+    limits = StabilityLimits(lower=lower, upper=upper, confidence=confidence)
+    reading = _read(source, where, True, options)
+    report = _arrhenius(_results(reading), limits, reading.notes, storage, order)
     own = {name: getattr(report, name) for name in ("activation_energy", "storage", "order")}
     return _recorded(workspace, reading, where, report, ArrheniusFit, **own)
 
@@ -323,10 +320,8 @@ def arrhenius_report(workspace: Session, study: ArrheniusFit) -> ArrheniusReport
 def replay_study(
     workspace: Session, study: StabilityStudy
 ) -> Iterator[tuple[str, Any, Any, str | None]]:
-    limits, results = (
-        _limits(study.lower, study.upper, study.confidence),
-        results_of(workspace, study),
-    )
+    limits = StabilityLimits(lower=study.lower, upper=study.upper, confidence=study.confidence)
+    results = results_of(workspace, study)
     report: object
     if isinstance(study, ArrheniusFit):
         report = _arrhenius(results, limits, (), study.storage, study.order)

@@ -31,7 +31,6 @@ from spectrail.workflows.declaring.options import (
     Files,
     ValueOptions,
 )
-from spectrail.workflows.monitoring.alarms import watch_samples
 from spectrail.workflows.results import Result
 from spectrail.workflows.session import Session, read_options
 
@@ -158,9 +157,8 @@ def import_spectra(
         for done, _ in enumerate(stored, 1):
             if done % _ROWS_A_TICK == 0 or done == total:
                 workspace.progress("Storing spectra", done, total)
-        intake.begin(None)
         refuse_chance_ids(writer.records, intake.awaited)
-        watch_samples(writer, intake.newly_referenced)
+        intake.finish()
     return imported(intake, intake.unchanged[Spectrum.kind], notes=notes_of(readings))
 
 
@@ -181,16 +179,11 @@ def import_references(
     settings = read_options(workspace, {**options, "analytes": only})
     readings = [read_references(file, settings) for file in sources(source)]
     with workspace.writing() as writer:
-        joiner = Joiner(
-            Intake(writer), seconds_in(tolerance), batch, ids_per_batch=settings.ids_per_batch
-        )
+        intake = Intake(writer)
+        joiner = Joiner(intake, seconds_in(tolerance), batch, ids_per_batch=settings.ids_per_batch)
         for reading in readings:
             joiner.store(reading)
-        joiner.intake.begin(None)
-        watch_samples(writer, joiner.intake.newly_referenced)
-    return imported(
-        joiner.intake,
-        joiner.intake.unchanged[Reference.kind],
-        unmatched=list(dict.fromkeys(joiner.unmatched)),
-        notes=notes_of(readings) + list(joiner.notes()),
-    )
+        intake.finish()
+    notes = [*notes_of(readings), *joiner.notes()]
+    unmatched = list(dict.fromkeys(joiner.unmatched))
+    return imported(intake, intake.unchanged[Reference.kind], notes, unmatched=unmatched)

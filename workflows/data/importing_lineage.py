@@ -27,7 +27,6 @@ from spectrail.workflows.data.statements import Property, property_of, state
 from spectrail.workflows.data.storing_spectra import Intake, sources
 from spectrail.workflows.declaring.operation import operation
 from spectrail.workflows.declaring.options import Files, OneFile, TableOptions
-from spectrail.workflows.monitoring.alarms import watch_samples
 from spectrail.workflows.monitoring.consequences import settle
 from spectrail.workflows.monitoring.independence import recheck_folds, recheck_validations
 from spectrail.workflows.session import Session, read_options
@@ -161,7 +160,7 @@ def import_rdf(
         _recheck(intake)
         for old, new in replaced:
             settle(writer, old, new)
-        watch_samples(writer, intake.newly_referenced)
+        intake.finish()
     names = dict.fromkeys(name_of(old) for old, _ in replaced)
     notes = [f"Replaced: {some(names)}."] * bool(names)
     return imported(intake, unchanged, reader.notes + notes)

@@ -5,6 +5,7 @@ import reprlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,7 @@ from spectrail.readers import (
 from spectrail.readers.detectors import detector_unit
 from spectrail.readers.file_names import per_batch
 from spectrail.readers.tables.headers import analyte_key, analyte_name
+from spectrail.workflows.monitoring.alarms import watch_samples
 from spectrail.workflows.session import Session, read_options
 
 _ROW_LABELS = ("id", "sample", "batch", "instrument", "time")
@@ -58,7 +60,19 @@ def spectra_in(
     labels = {name: options.get(name) for name in _ROW_LABELS}
     settings = read_options(workspace, options)
     if axis is not None:
-        return [_labelled(_from_arrays(source, axis, labels, settings), {}, settings)]
+        reading = spectra_from_arrays(
+            source,
+            axis,
+            axis_unit=settings.axis_unit,
+            technique=settings.technique,
+            ids=labels["id"],
+            samples=labels["sample"],
+            batches=labels["batch"],
+            instruments=labels["instrument"],
+            times=labels["time"],
+            options=settings,
+        )
+        return [_labelled(reading, {}, settings)]
     first = source[0] if isinstance(source, list | tuple) and source else source
     if not (isinstance(first, str | PathLike) or hasattr(source, "columns")):
         raise InputError("Values need their axis. Pass axis=[...], one number for each channel.")
@@ -75,23 +89,6 @@ def spectra_in(
         readings.append(_labelled(reading, labels, settings))
         workspace.progress("Reading files", done, len(files))
     return readings
-
-
-def _from_arrays(
-    values: Any, axis: Any, labels: dict[str, Any], options: ReadOptions
-) -> Reading[SpectrumRow]:
-    return spectra_from_arrays(
-        values,
-        axis,
-        axis_unit=options.axis_unit,
-        technique=options.technique,
-        ids=labels["id"],
-        samples=labels["sample"],
-        batches=labels["batch"],
-        instruments=labels["instrument"],
-        times=labels["time"],
-        options=options,
-    )
 
 
 def _labelled(
@@ -126,12 +123,16 @@ class Intake:
         self._places: dict[str, str] = {}  # of the spectra that this transaction created
         self._batches: dict[Key, set[Key]] = {}
         self._axes: dict[int, tuple[Any, str]] = {}
-        self._analytes: dict[str, str] | None = None
 
     def begin(self, source: SourceFile | None) -> None:
         """Attribute the records that follow to a file. It is stored with the first of them."""
         file = None if source is None else File(id=source.sha256[:20], **asdict(source))
         self.writer.begin_file(file)
+
+    def finish(self) -> None:
+        """End the files' records, and look for drift where samples have new references."""
+        self.begin(None)
+        watch_samples(self.writer, self.newly_referenced)
 
     def ensure(self, record_type: type[Record], id: str) -> Key:
         """Return the key of a material or instrument, storing it if it is new."""
@@ -145,16 +146,15 @@ class Intake:
     def is_new(self, key: Key) -> bool:
         return self._known.get(key, False)
 
-    def analytes(self) -> dict[str, str]:
-        if self._analytes is None:
-            self._analytes = {analyte_key(a.id): a.id for a in self.writer.records.every(Analyte)}
-        return self._analytes
+    @cached_property
+    def _analytes(self) -> dict[str, str]:
+        return {analyte_key(a.id): a.id for a in self.writer.records.every(Analyte)}
 
     def analyte(self, name: str) -> str:
         """Return the spelling under which an analyte was first stored."""
-        if (key := analyte_key(name)) not in self.analytes():
-            self.analytes()[key] = self.writer.append(Analyte(id=analyte_name(name))).id
-        return self.analytes()[key]
+        if (key := analyte_key(name)) not in self._analytes:
+            self._analytes[key] = self.writer.append(Analyte(id=analyte_name(name))).id
+        return self._analytes[key]
 
     def place_in_batch(self, sample: Key, batch_id: str, place: str) -> None:
         batch = self.ensure(Batch, batch_id)
@@ -273,7 +273,7 @@ class Intake:
             for name, value in offered.attributes.items()
             if name in history[-1].attributes
             or not (
-                analyte_key(name) in self.analytes() or (name == "signal" and detector_unit(value))
+                analyte_key(name) in self._analytes or (name == "signal" and detector_unit(value))
             )
         }
         changes = {"attributes": attributes, "sample": offered.sample if row.sample else None}

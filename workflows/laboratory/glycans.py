@@ -19,7 +19,6 @@ from spectrail.workflows.data.storing_spectra import Intake
 from spectrail.workflows.declaring.operation import operation
 from spectrail.workflows.declaring.options import NumberOptions, OneTable, WhyReplaced
 from spectrail.workflows.laboratory.revising import Revisions
-from spectrail.workflows.monitoring.alarms import watch_samples
 from spectrail.workflows.results import Result, Results
 from spectrail.workflows.session import Session, read_options
 
@@ -52,7 +51,7 @@ def _recorded(
     """Store each result's record, with its own fields, and a reference for each of its values."""
     if workspace is None:
         return Results(result for result, _ in found)
-    results, samples = Results[GlycanResult](), []
+    results = Results[GlycanResult]()
     with workspace.writing() as writer:
         intake, revisions, software = Intake(writer), Revisions(writer, reason), writer.software()
         intake.begin(file)
@@ -71,10 +70,9 @@ def _recorded(
                     basis_records=(record.key,),
                 )
                 revisions.refer(reference, asked=True)
-            samples.append(sample)
+            intake.newly_referenced.add(sample)
             results.append(replace(result, iri=writer.records.iri(record.key)))
-        intake.begin(None)
-        watch_samples(writer, samples)
+        intake.finish()
     return results
 
 

@@ -18,7 +18,6 @@ from spectrail.readers.file_names import stem_of
 from spectrail.workflows.data.importing import store_spectra
 from spectrail.workflows.data.storing_spectra import Intake, ascending
 from spectrail.workflows.live.folder import Candidate
-from spectrail.workflows.monitoring.alarms import watch_samples
 
 
 def _marks(name: str, rows: list[SpectrumRow]) -> Iterator[str]:
@@ -94,8 +93,7 @@ def store_arrival(
         repeats=tuple(repeats),
     )
     arrival = writer.append(arrival)
-    intake.begin(None)
-    watch_samples(writer, intake.newly_referenced)
+    intake.finish()
     clear_aside(writer, arrival, None)
     return arrival, spectra
 

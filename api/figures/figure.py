@@ -182,16 +182,12 @@ class Figure:
             )
         return self
 
-    def bars(
-        self, x: Values, y: Values, name: str | None = None, *, colour: Values = None, **trace: Any
-    ) -> Self:
+    def bars(self, x: Values, y: Values, *, colour: Values, **trace: Any) -> Self:
         if len(x) and isinstance(x[0], str):
             self.layout["xaxis"]["type"] = "category"
         kept = _extremes(y, MAX_LINE_POINTS)
-        marker = {"color": colour or self._colour()}
-        return self.trace(
-            name, type="bar", x=_take(x, kept), y=_take(y, kept), marker=marker, **trace
-        )
+        marker = {"color": colour}
+        return self.trace(type="bar", x=_take(x, kept), y=_take(y, kept), marker=marker, **trace)
 
     def band(
         self, x: Values, low: Values, high: Values, name: str | None = None, *, colour: str = GREY

@@ -23,7 +23,7 @@ from spectrail.workflows.calibration.fitting import calibration_inputs
 from spectrail.workflows.cluster import on_cluster
 from spectrail.workflows.declaring.operation import operation
 from spectrail.workflows.declaring.options import ModelName, Scheduler
-from spectrail.workflows.results import Recorded, standing_of
+from spectrail.workflows.results import Recorded, fields_of, standing_of
 from spectrail.workflows.session import Session
 
 MAX_SOURCES = 100
@@ -40,7 +40,7 @@ class Resampled:
     internal_external: InternalExternal | None
 
 
-class AssessmentResult(Recorded, kw_only=True):
+class AssessmentResult(Resampled, Recorded, kw_only=True):
     id: str
     iri: str
     model: str
@@ -50,10 +50,7 @@ class AssessmentResult(Recorded, kw_only=True):
     unit_symbol: str
     group_by: str
     rmsecv: float  # the model's own
-    bootstrap: Bootstrap | None
-    permutation: Permutation | None
     source: str | None
-    internal_external: InternalExternal | None
     notes: list[str]
 
 
@@ -177,11 +174,9 @@ def assessment_result(workspace: Session, record: ModelAssessment) -> Assessment
         unit_symbol=model.unit,
         group_by=record.group_by,
         rmsecv=model.rmsecv,
-        bootstrap=found.bootstrap,
-        permutation=found.permutation,
         source=record.held_out,
-        internal_external=found.internal_external,
         notes=list(_notes(record, model)),
+        **fields_of(found),
         **standing_of(Standing(workspace.records), record),
     )
 

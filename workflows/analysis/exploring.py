@@ -1,7 +1,6 @@
 """A first look at a set. It stores nothing, not even a gate report."""
 
 from collections.abc import Iterator
-from dataclasses import fields
 from typing import Annotated
 
 import numpy as np
@@ -14,7 +13,7 @@ from spectrail.messages import call
 from spectrail.workflows.calibration.admission import admitted_now
 from spectrail.workflows.declaring.operation import operation
 from spectrail.workflows.declaring.options import GroupBy, Preprocess, SetName
-from spectrail.workflows.results import Result
+from spectrail.workflows.results import Result, fields_of
 from spectrail.workflows.session import Session
 
 LEAST_ROWS = 4
@@ -93,7 +92,7 @@ def explore(
         data.X, data.axis, data.y, labels, preprocess=preprocess, components=components
     )
     return SetExploration(
-        **{field.name: getattr(found, field.name) for field in fields(found)},
+        **fields_of(found),
         set=workspace.records.iri(graph.set.key),
         name=graph.set.id,
         version=graph.set.revision,

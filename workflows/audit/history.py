@@ -41,7 +41,7 @@ def history(
 ) -> Results[TrailEntry]:
     """Show every change to a record or, with none, the ledger's latest entries."""
     if id is None:
-        return audit_trail(workspace, limit=workspace.allowed(limit, 50, 10_000), before=before)
+        return _latest(workspace.records.frozen(), workspace.allowed(limit, 50, 10_000), before)
     why = "on one record's trail, which is shown whole. Leave it out."
     refuse_unused({"limit": limit, "before": before}, why)
     records = workspace.records
@@ -60,11 +60,8 @@ def history(
     return Results(sorted(steps, key=lambda step: step.entry))
 
 
-def audit_trail(
-    workspace: Session, *, limit: int = 50, before: int | None = None
-) -> Results[TrailEntry]:
+def _latest(records: Records, limit: int, before: int | None) -> Results[TrailEntry]:
     """Return the last entries of the ledger, or those `before` a position, newest first."""
-    records = workspace.records.frozen()
     end = records.upto if before is None else min(before - 1, records.upto)
     start = max(end - limit, 0)
     page = enumerate(records.frozen(end).since(start), start + 1)

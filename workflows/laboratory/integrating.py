@@ -347,8 +347,7 @@ def integrate(
         )
     readings = [] if source is None else read_traces(workspace, source, axis, options)
     if workspace is None:
-        refuse_mixed_units(chosen, scales_in(readings, chosen))
-        return _joined(list(unrecorded(readings, chosen)), notes_of(readings))
+        return _joined(unrecorded(readings, chosen)[0], notes_of(readings))
     traces = [] if readings else stored_traces(workspace, ids, where)
     with workspace.writing() as writer:
         traces += store_traces(writer, readings)
@@ -360,19 +359,19 @@ def integrate(
     return _joined([table_report(workspace, table) for table in tables], notes_of(readings))
 
 
-def scales_in(readings: list[Reading[SpectrumRow]], method: IntegrationMethod) -> list[Scale]:
-    rows = (row for reading in readings for row in reading.rows)
-    return [Scale.of(r.id or r.place, r.axis, r.axis_unit, r.attributes, method) for r in rows]
-
-
 def unrecorded(
     readings: list[Reading[SpectrumRow]], method: IntegrationMethod
-) -> Iterator[Integrated]:
-    for row in (row for reading in readings for row in reading.rows):
-        id = row.id or row.place
-        _check_kind(row, id)
-        found = survey(id, row.axis, row.values, Integration(**method.settings), method.windows)
-        yield _report(id, row.axis_unit, *found, method.windows)
+) -> tuple[list[Integrated], list[Scale]]:
+    """Integrate each trace that was read, and return its units too."""
+    rows = [row for reading in readings for row in reading.rows]
+    scales = [Scale.of(r.id or r.place, r.axis, r.axis_unit, r.attributes, method) for r in rows]
+    refuse_mixed_units(method, scales)
+    how, reports = Integration(**method.settings), []
+    for row, scale in zip(rows, scales, strict=True):
+        _check_kind(row, scale.name)
+        found = survey(scale.name, row.axis, row.values, how, method.windows)
+        reports.append(_report(scale.name, row.axis_unit, *found, method.windows))
+    return reports, scales
 
 
 def _automatic(records: Records, table: PeakTable) -> dict[str, numerics.Peak]:

@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Unpack
 
-import msgspec
-
 from spectrail.chemometrics.laboratory.novelty import Difference, Feature, Tolerances, differences
 from spectrail.chemometrics.laboratory.peaks import Integration
 from spectrail.errors import InputError, NotFoundError
@@ -30,7 +28,6 @@ from spectrail.workflows.laboratory.integrating import (
     chosen_method,
     peaks_of,
     read_traces,
-    scales_in,
     store_table,
     store_traces,
     table_report,
@@ -178,8 +175,7 @@ def new_peaks(
     compare = partial(_peaks_compared, time=time_tolerance, fold=fold, min_percent=min_percent)
     if workspace is None:
         readings = [r for file in (run, reference) for r in _one_trace(None, file, options)]
-        refuse_mixed_units(chosen, scales := scales_in(readings, chosen))
-        return compare(list(unrecorded(readings, chosen)), scales)[0]
+        return compare(*unrecorded(readings, chosen))[0]
     if isinstance(run, str) and isinstance(reference, str):
         refuse_unused(options, f"on stored chromatograms. Use {call('correct')}.")
         tabled = all(workspace.records.candidates(x, [PeakTable.kind]) for x in (run, reference))
@@ -272,9 +268,4 @@ def replay_comparison(
     stored = workspace.records.json(record.findings, list[Difference])
     mended = f"{UNLIKE_UNITS} Compare the runs again." * converted
     yield "new or increased", record.new, now.new, mended
-    yield (
-        "differences",
-        msgspec.to_builtins(stored),
-        msgspec.to_builtins(list(now.differences)),
-        mended,
-    )
+    yield "differences", list(map(asdict, stored)), list(map(asdict, now.differences)), mended

@@ -144,7 +144,7 @@ def _fit(
         *course.arrays(workspace.records),
         course.times,
         course.batches,
-        row_names=course.ids,
+        row_names=[spectrum.id for spectrum in course.spectra],
         progress=lambda done, total: workspace.progress("Holding out batches", done, total),
         **settings,
     )

@@ -367,9 +367,6 @@ def replay_end_point(workspace: Session, record: EndPoint) -> Iterator[tuple[str
     predictions = [records.get(key, Prediction) for key in record.predictions]
     trace = _RULES[record.rule](records, course, predictions, record.criteria)
     yield "reached", record.reached, trace.confirmed is not None
-    yield (
-        "decided at",
-        record.decided_at,
-        _known_with(records, course, predictions, trace.confirmed),
-    )
+    decided_at = _known_with(records, course, predictions, trace.confirmed)
+    yield "decided at", record.decided_at, decided_at
     yield from same_findings(records.json(record.findings, EndPointTrace), trace)

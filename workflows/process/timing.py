@@ -42,10 +42,6 @@ class Course:
     times: NDArray[np.float64]
     starts: list[Spectrum]
 
-    @property
-    def ids(self) -> list[str]:
-        return [spectrum.id for spectrum in self.spectra]
-
     def pins(self, records: Records, where: Where) -> dict[str, Any]:
         """Return the fields of `Timed` from which `course_of` gives this back."""
         return {

@@ -35,7 +35,6 @@ class Awaited:
 class TimedPrediction:
     time: datetime  # of the spectrum, or else of the prediction
     spectrum: str
-    batch: str | None
     prediction: Prediction
 
 
@@ -72,5 +71,5 @@ def latest_predictions(records: Records, model: Model) -> list[TimedPrediction]:
     for prediction in records.ever_linking(model.key, Prediction, last=RECENT_PREDICTIONS):
         if not (scan := lineage.scan(prediction.spectrum)).withdrawn:
             time = scan.acquired_at or prediction.at
-            found.append(TimedPrediction(time, scan.id, lineage.batch(scan.sample), prediction))
+            found.append(TimedPrediction(time, scan.id, prediction))
     return sorted(found, key=lambda timed: timed.time)

@@ -21,6 +21,7 @@ from spectrail.readers.containers.opening import grids_of, load
 from spectrail.readers.instruments import read_instrument
 from spectrail.readers.tables.column_table import find_header_row
 from spectrail.readers.tables.headers import REFERENCE_ROLES, SPECTRUM_ROLES
+from spectrail.workflows.data.importing import notes_of
 from spectrail.workflows.data.storing_spectra import sources
 from spectrail.workflows.session import Session, read_options
 from spectrail.workflows.views.spectra import MOST_SPECTRA, Block, evenly
@@ -61,7 +62,7 @@ def preview(
         [_cells(row, options) for row in rows[:PREVIEW_ROWS]],
         len(rows),
         _block(rows) if rows and content == "spectra" else None,
-        list(dict.fromkeys(note for reading in readings for note in reading.notes)),
+        notes_of(readings),
     )
 
 

@@ -14,16 +14,10 @@ from spectrail.workflows.views import records as kinds
 from spectrail.workflows.views.records import Spectrum
 
 
-def _time_unit(workspace: Workspace, table: kinds.PeakTable) -> str:
-    return workspace.records.get(table.spectrum, Spectrum).axis_unit or "no unit stated"
-
-
 def _peak(workspace: Workspace, peak: kinds.Peak) -> Iterator[Panel]:
     table = workspace.records.get(peak.table, kinds.PeakTable)
-    unit, times = (
-        _time_unit(workspace, table),
-        {"Time": peak.retention_time, "Start": peak.start, "End": peak.end},
-    )
+    unit = workspace.records.get(table.spectrum, Spectrum).axis_unit or "no unit stated"
+    times = {"Time": peak.retention_time, "Start": peak.start, "End": peak.end}
     shape = {"Area": Measure(peak.area, f"signal × {unit}"), "Tailing": peak.tailing}
     yield Headline(
         {n: Measure(t, unit) for n, t in times.items()}

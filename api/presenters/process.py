@@ -83,10 +83,8 @@ def _course(summary: BatchModelSummary, workspace: Session) -> Panels:
     record = workspace.records.find(summary.iri, BatchModel)
     monitor = read_monitor(workspace.records, record)
     trajectory, along = monitor.trajectory, _time_title(summary.time_unit)
-    axis, across = (
-        trajectory.recipe.output_grid.values,
-        axis_title(record.axis_unit, record.technique),
-    )
+    axis = trajectory.recipe.output_grid.values
+    across = axis_title(record.axis_unit, record.technique)
     course = Figure("Mean of the good batches", across, TREATED)
     for knot in sorted({0, len(trajectory.knots) // 2, len(trajectory.knots) - 1}):
         course.line(

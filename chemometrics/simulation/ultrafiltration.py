@@ -38,10 +38,8 @@ def simulate(batches: int = 5, *, seed: int = 0) -> Campaign:
         sampled = np.arange(2, rows, 6)
         errors = 0.015 * truth[sampled] * rng.standard_normal(truth[sampled].shape)
         spectra = _spectra(amounts, rng.uniform(0.5, 1.5), rng)
-        names, seconds = (
-            np.full(rows, f"U{number:02d}"),
-            SCAN_SECONDS * np.arange(rows, dtype=float),
-        )
+        names = np.full(rows, f"U{number:02d}")
+        seconds = SCAN_SECONDS * np.arange(rows, dtype=float)
         runs.append(Campaign(AXIS, spectra, names, seconds, truth, assayed(truth, sampled, errors)))
     return Campaign.join(runs)
 

@@ -113,10 +113,8 @@ def _explain_model(workspace: Session, model: Model) -> ModelExplanation:
 def _explain_prediction(workspace: Session, prediction: Prediction) -> PredictionExplanation:
     records = workspace.records
     model = records.get(prediction.model, Model)
-    locked, card = (
-        answering_stage(workspace, model, prediction),
-        Cards(workspace).summary(prediction),
-    )
+    locked = answering_stage(workspace, model, prediction)
+    card = Cards(workspace).summary(prediction)
     t2, q = card.t2, card.q
     shares: list[list[float] | None] = [None, None]
     bands: list[list[Band]] = [[], []]

@@ -195,10 +195,8 @@ def same_results(stored: LockedModel, now: LockedModel, X: Array, axis: Array) -
 
 def _transferred(workspace: Session, record: Model, parent: Model) -> Comparisons:
     records = workspace.records
-    locked, spectra = (
-        read_model(records, parent),
-        [records.get(k, Spectrum) for k in record.standards],
-    )
+    locked = read_model(records, parent)
+    spectra = [records.get(k, Spectrum) for k in record.standards]
     standards = pair_standards(records, parent, locked, record.instruments[0], spectra)
     yield "dataset_hash", record.dataset_hash, standards_hash(parent, standards)
     found = fit_transfer(workspace, parent, locked, standards, record.transfer_method)

@@ -40,17 +40,13 @@ class GlycanExample(Result):
 @operation("glycans example")
 def glycan_example(directory: Folder) -> GlycanExample:
     """Compare PLS with SVR on simulated FT-IR spectra, in a new workspace."""
-    workspace, data = (
-        Session.open(init(directory).directory),
-        simulate_glycoproteins(PROTEINS, DEPOSITS),
-    )
+    workspace = Session.open(init(directory).directory)
+    data = simulate_glycoproteins(PROTEINS, DEPOSITS)
     samples = [f"simulated-{number:02}" for number in range(1, PROTEINS + 1)]
     masses = zip(samples, data.sequence_masses, data.intact_masses, strict=True)
     with tempfile.TemporaryDirectory() as folder:
-        table, lineage = (
-            Path(folder, "simulated-masses.csv"),
-            Path(folder, "simulated-proteins.csv"),
-        )
+        table = Path(folder, "simulated-masses.csv")
+        lineage = Path(folder, "simulated-proteins.csv")
         table.write_text(
             "sample,sequence_mass,intact_mass\n" + "".join(f"{s},{a},{b}\n" for s, a, b in masses)
         )

@@ -39,7 +39,7 @@ def test_the_readme_and_the_lifecycle_page(table, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SPECTRAIL_WORKSPACE", "lab")
     monkeypatch.setenv("SPECTRAIL_PASSWORD", "a long enough password")
-    run(blocks("README.md", "sh")[2])
+    run(blocks("README.md", "sh")[1])
     run(blocks("docs/lifecycle.md", "sh")[0])
 
 
@@ -51,6 +51,8 @@ def test_examples_on_the_demo(campaign, story, write, tmp_path, monkeypatch, col
     exec(blocks("docs/predictions.md", "python")[0], names)
     lab = names["workspace"]
     assert (names["card"].status, len(names["frame"])) == ("ok", 28)
+    exec(blocks("docs/training.md", "python")[0], names)
+    assert len(names["spectra"]) == len(names["rows"]) > 0
     assert "B11" in column(lab, blocks("docs/graph.md", "sparql")[0])
     assert lab.import_lineage(write("lineage.csv", blocks("docs/data.md", "csv")[0])).edges == 2
     assert lab.import_rdf(write("facts.ttl", blocks("docs/data.md", "turtle")[0])).references == 1

@@ -16,6 +16,7 @@ _STATUSES: dict[type[Exception], HTTPStatus] = {
     errors.InputError: HTTPStatus.UNPROCESSABLE_ENTITY,
     errors.TooManyAttemptsError: HTTPStatus.TOO_MANY_REQUESTS,
     errors.AccessError: HTTPStatus.FORBIDDEN,
+    errors.DamagedFileError: HTTPStatus.UNPROCESSABLE_ENTITY,
     errors.IntegrityError: HTTPStatus.INTERNAL_SERVER_ERROR,
     errors.CheckFailedError: HTTPStatus.CONFLICT,
     errors.StorageError: HTTPStatus.SERVICE_UNAVAILABLE,

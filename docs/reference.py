@@ -52,6 +52,8 @@ def result_types(annotation):
         yield from result_types(part)
     if isinstance(annotation, type) and annotation.__module__.startswith("spectrail"):
         yield annotation
+        for field in dataclasses.fields(annotation) if issubclass(annotation, Result) else ():
+            yield from (kind for kind in result_types(field.type) if ".workflows." in str(kind))
 
 
 def catalogue():

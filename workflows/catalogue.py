@@ -22,19 +22,36 @@ from spectrail.workflows.audit import exporting, history, impact, replaying, sho
 from spectrail.workflows.audit.exporting import Export as Export
 from spectrail.workflows.audit.history import TrailEntry as TrailEntry
 from spectrail.workflows.audit.impact import Impact as Impact
-from spectrail.workflows.audit.replaying import Replay as Replay, Replays as Replays
+from spectrail.workflows.audit.refitting import Shift as Shift
+from spectrail.workflows.audit.replaying import (
+    Agreement as Agreement,
+    Replay as Replay,
+    Replays as Replays,
+)
 from spectrail.workflows.audit.verifying import Verification as Verification
 from spectrail.workflows.calibration import frames, gating, methods, sets, training, transferring
-from spectrail.workflows.calibration.frames import ModelRow as ModelRow, SetData as SetData
+from spectrail.workflows.calibration.frames import (
+    ModelRow as ModelRow,
+    SetData as SetData,
+    SetRow as SetRow,
+)
 from spectrail.workflows.calibration.gating import (
     GateResult as GateResult,
     StoredShapes as StoredShapes,
 )
-from spectrail.workflows.calibration.methods import Methods as Methods
+from spectrail.workflows.calibration.methods import (
+    Methods as Methods,
+    OfferedMethod as OfferedMethod,
+)
 from spectrail.workflows.calibration.sets import SetSummary as SetSummary
 from spectrail.workflows.data import analytes, corrections, importing, importing_lineage
 from spectrail.workflows.data.analytes import DeclaredAnalyte as DeclaredAnalyte
-from spectrail.workflows.data.importing import Imported as Imported, Inspection as Inspection
+from spectrail.workflows.data.importing import (
+    Imported as Imported,
+    InspectedSpectrum as InspectedSpectrum,
+    Inspection as Inspection,
+)
+from spectrail.workflows.data.sample_matching import Unmatched as Unmatched
 from spectrail.workflows.declaring.operation import Anywhere
 from spectrail.workflows.laboratory import (
     glycans,
@@ -46,26 +63,37 @@ from spectrail.workflows.laboratory import (
     stability,
 )
 from spectrail.workflows.laboratory.glycans import GlycanResult as GlycanResult
-from spectrail.workflows.laboratory.integrating import Integrated as Integrated
+from spectrail.workflows.laboratory.integrating import (
+    Chromatogram as Chromatogram,
+    Integrated as Integrated,
+    ReportedPeak as ReportedPeak,
+)
 from spectrail.workflows.laboratory.integration_methods import StoredMethod as StoredMethod
 from spectrail.workflows.laboratory.new_peaks import NewPeaks as NewPeaks
 from spectrail.workflows.laboratory.quantifying import (
+    CurvePoint as CurvePoint,
     CurveReport as CurveReport,
     Quantified as Quantified,
 )
-from spectrail.workflows.laboratory.reintegrating import Reintegration as Reintegration
+from spectrail.workflows.laboratory.reintegrating import (
+    Effect as Effect,
+    Reintegration as Reintegration,
+)
 from spectrail.workflows.laboratory.stability import (
     ArrheniusReport as ArrheniusReport,
     ShelfLifeReport as ShelfLifeReport,
 )
 from spectrail.workflows.lifecycle import approvals, protocols, release, validating
 from spectrail.workflows.lifecycle.approvals import Move as Move
-from spectrail.workflows.lifecycle.protocols import StoredProtocol as StoredProtocol
+from spectrail.workflows.lifecycle.protocols import Check as Check, StoredProtocol as StoredProtocol
 from spectrail.workflows.lifecycle.release import (
     Release as Release,
     StoredSpecification as StoredSpecification,
 )
-from spectrail.workflows.lifecycle.validating import ValidationResult as ValidationResult
+from spectrail.workflows.lifecycle.validating import (
+    TestRow as TestRow,
+    ValidationResult as ValidationResult,
+)
 from spectrail.workflows.live import following, watching
 from spectrail.workflows.live.following import SetAsideFile as SetAsideFile
 from spectrail.workflows.live.watching import Watched as Watched
@@ -74,15 +102,32 @@ from spectrail.workflows.monitoring import alarms, reporting
 from spectrail.workflows.monitoring.consequences import Change as Change
 from spectrail.workflows.monitoring.reporting import (
     MonitorReport as MonitorReport,
+    Notice as Notice,
     RecordedEvent as RecordedEvent,
+    ResidualPoint as ResidualPoint,
 )
 from spectrail.workflows.prediction import cards, predicting
-from spectrail.workflows.prediction.cards import Card as Card, CardSummary as CardSummary
+from spectrail.workflows.prediction.cards import (
+    Ancestor as Ancestor,
+    Arrays as Arrays,
+    Card as Card,
+    CardModel as CardModel,
+    CardSpectrum as CardSpectrum,
+    CardStage as CardStage,
+    CardSummary as CardSummary,
+    CardWindow as CardWindow,
+    Distance as Distance,
+    Estimate as Estimate,
+    Reconciliation as Reconciliation,
+)
 from spectrail.workflows.process import batch_checks, batch_models, designs, end_points, simulating
-from spectrail.workflows.process.batch_checks import BatchResult as BatchResult
+from spectrail.workflows.process.batch_checks import BatchResult as BatchResult, Charts as Charts
 from spectrail.workflows.process.batch_models import BatchModelSummary as BatchModelSummary
 from spectrail.workflows.process.designs import Plan as Plan
-from spectrail.workflows.process.end_points import EndPointResult as EndPointResult
+from spectrail.workflows.process.end_points import (
+    EndPointResult as EndPointResult,
+    EndPointTrace as EndPointTrace,
+)
 from spectrail.workflows.process.simulating import Simulation as Simulation
 from spectrail.workflows.queries import querying
 from spectrail.workflows.queries.querying import (

@@ -29,6 +29,9 @@ class Shown:
         object.__setattr__(self, "_workspace", workspace)
         return self
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_workspace"}
+
     def _repr_html_(self) -> str:
         return Shown.as_html(self, workspace_of(self))
 
@@ -42,11 +45,16 @@ class Result(Shown):
 
     def __init_subclass__(cls, *, kw_only: bool = False, eq: bool = True) -> None:
         dataclasses.dataclass(cls, frozen=True, repr=False, kw_only=kw_only, eq=eq)
+        # A plain dataclass among its bases has a long one.
+        cls.__repr__ = vars(cls).get("__repr__", Result.__repr__)  # type: ignore[method-assign]
 
     def __repr__(self) -> str:
-        names = self.brief or [name for name, value in fields_of(self).items() if _is_short(value)]
-        shown = (f"{name}={attrgetter(name)(self)!r}" for name in names[:_BRIEF_FIELDS])
-        return f"{type(self).__name__}({', '.join([*shown, '...'])})"
+        fields = fields_of(self)
+        names = self.brief or [name for name, value in fields.items() if _is_short(value)]
+        shown = [f"{name}={attrgetter(name)(self)!r}" for name in names]
+        lists = () if self.brief else fields.items()
+        shown += (f"{name}=[{len(v):,} in all]" for name, v in lists if v and isinstance(v, list))
+        return f"{type(self).__name__}({', '.join([*shown[:_BRIEF_FIELDS], '...'])})"
 
 
 class Recorded(Result, kw_only=True):

@@ -113,7 +113,7 @@ def refuse_long(name: str, part: object) -> None:
 
 def _known(name: str, parameters: Mapping[str, Parameter]) -> Parameter:
     if name not in parameters:
-        remedy = suggest(name, parameters) if parameters else "Leave it out."
+        remedy = suggest(name, parameters) if parameters else "See /openapi.json."
         raise InputError(f"There is no parameter {reprlib.repr(name)} here. {remedy}")
     return parameters[name]
 

@@ -123,12 +123,11 @@ class Route:
 
     def _respond(self, request: Request, body: Any) -> Response:
         workspace, query = caller_of(request), request.query_params.multi_items()
-        if self.operation.past and self._in_query:
-            time = request.query_params.get("as_of")
-            workspace = workspace.as_of(time) if time else workspace
-            query = [pair for pair in query if pair[0] != "as_of"]
+        in_address = [*self.parameters, *[_AS_OF] * self.operation.past] * self._in_query
         with ExitStack() as files:
-            given = from_fields(self.parameters * self._in_query, query, files)
+            given = from_fields(in_address, query, files)
+            if time := given.pop("as_of", None):
+                workspace = workspace.as_of(time)
             if not self._in_query:
                 given = (from_fields if self._uploads else from_json)(self.parameters, body, files)
             if self._in_path and self._placeholder:

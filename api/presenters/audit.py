@@ -17,7 +17,7 @@ from spectrail.api.presenters.panels import (
     Table,
 )
 from spectrail.api.presenters.presenting import present, present_all, says
-from spectrail.api.presenters.values import as_shown, is_numeric, shortened, verdict, words
+from spectrail.api.presenters.values import as_shown, counted, is_numeric, shortened, verdict, words
 from spectrail.messages import call
 from spectrail.workflows.admin.backups import Backup
 from spectrail.workflows.admin.migrating import Migration
@@ -120,18 +120,16 @@ def _shifts(shifts: Sequence[Shift]) -> Table:
         + (s.crosses,)
         for s in crossing + [shift for shift in shifts if not shift.crosses][:SHIFTS_SHOWN]
     ]
-    title = (
-        f"Refitted, {len(crossing):,} of {len(shifts):,} cross a limit. Those, and the largest "
-        "shifts"
-    )
-    return Table(title, ["Prediction", "Model", "Reported", "Refitted", "Shift", "Crosses"], rows)
+    columns = ["Spectrum", "Model", "Reported", "Refitted", "Shift", "Crosses"]
+    note = f"{len(crossing):,} of {len(shifts):,} would cross a limit." if crossing else None
+    return Table("The largest shifts after a refit", columns, rows, note=note)
 
 
 @present.register
 def _verification(found: Verification) -> Panels:
     counts = (
         f"{found.entries:,} entries, {found.arrays:,} arrays and files, "
-        f"{found.models:,} models, {found.signatures:,} signatures"
+        f"{counted(found.models, 'model')}, {counted(found.signatures, 'signature')}"
     )
     head = [f"Head: {found.head}", "Keep the head elsewhere, for the next check."] * bool(
         found.head

@@ -76,10 +76,7 @@ def _relationships(card: CardSummary, workspace: Session | None) -> Facts:
 
     facts = {
         "Trained on": card.trained_on,
-        "Validated against": [
-            Link(f"validation {n}", iri) for n, iri in enumerate(card.validated_against, 1)
-        ]
-        or "not validated when it predicted",
+        "Validated against": card.validated_against or "not validated when it predicted",
         "Feeds": card.feeds,
         "Revalidates when": list(map(trigger, card.revalidates_when)),
     }

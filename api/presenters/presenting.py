@@ -32,9 +32,8 @@ def _fields(result: Any) -> dict[str, Any]:
 def present(result: Any) -> Panels:
     """Yield a result's panels. Register a presenter with `@present.register`."""
     shown = {k: v for k, v in _fields(result).items() if k not in _UNSHOWN and v not in _EMPTY}
-    values = {
-        words(k).capitalize(): Code(v) if k == "iri" else as_shown(k, v) for k, v in shown.items()
-    }
+    values = {words(k).capitalize(): as_shown(k, v) for k, v in shown.items() if k != "iri"}
+    values |= {"IRI": Code(shown["iri"])} if "iri" in shown else {}
     yield Facts("", values, wide=True)
 
 

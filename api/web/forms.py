@@ -44,7 +44,11 @@ def control(
     options = options or parameter.choices or None
     if options and not isinstance(options, Mapping):
         options = {each: each for each in options}
-    if options and not (parameter.required or parameter.default or parameter.repeats):
+    # Nothing is signed or retired only because it stands first in the list.
+    deliberate = offer.kind == "model" and len(options or ()) > 1
+    if options and (
+        deliberate or not (parameter.required or parameter.default or parameter.repeats)
+    ):
         options = {"": "–", **options}
     type = {"number": "number", "switch": "checkbox"}.get(parameter.shape, "text")
     if is_upload(parameter) or offer.secret:

@@ -75,7 +75,9 @@ def check_terms(iris: Iterable[str], place: str) -> None:
         if iri in known:
             continue
         namespace = PREFIXES[prefix]
-        names = {t.removeprefix(namespace).casefold(): t for t in known if t.startswith(namespace)}
+        # Of a class and a property with one name, the one that begins alike comes last.
+        ours = sorted((t for t in known if t.startswith(namespace)), reverse=local[0].isupper())
+        names = {t.removeprefix(namespace).casefold(): t for t in ours}
         nearest = difflib.get_close_matches(local.casefold(), names, n=1, cutoff=0)[0]
         raise InputError(
             f"{place} uses {shorten(iri)}, which does not exist. "

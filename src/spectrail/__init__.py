@@ -10,14 +10,21 @@ if TYPE_CHECKING:
     from spectrail.workflows.catalogue import *  # noqa: F403
 else:
 
-    def __getattr__(name):
+    def _public():
         # Loaded on first use, so that `spectrail --help` and query processes start at once.
-        if name[0].isupper():
-            from spectrail.api.workspace import Workspace
-            from spectrail.workflows import catalogue
-            from spectrail.workflows.calibration.gating import GateError
+        from spectrail.api.workspace import Workspace
+        from spectrail.workflows import catalogue
+        from spectrail.workflows.calibration.gating import GateError
 
-            public = vars(catalogue) | {"Workspace": Workspace, "GateError": GateError}
-            if name in public:
-                return public[name]
+        found = globals() | vars(catalogue) | {"Workspace": Workspace, "GateError": GateError}
+        return {name: kind for name, kind in found.items() if isinstance(kind, type)}
+
+    def __dir__():
+        return sorted(_public())
+
+    def __getattr__(name):
+        if name == "__all__":
+            return __dir__()
+        if name[0].isupper() and name in (public := _public()):
+            return public[name]
         raise AttributeError(f"module 'spectrail' has no attribute {name!r}")

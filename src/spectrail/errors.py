@@ -43,3 +43,7 @@ class TimeLimitError(LimitError):
 
 class TooManyAttemptsError(AccessError):
     """A password was wrong too often, and the next try must wait."""
+
+
+class DamagedFileError(IntegrityError):
+    """A file that was given as a crate cannot be read as one."""

@@ -271,3 +271,8 @@ def test_help_loads_no_numerical_library(tmp_path):
     )
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
+
+
+def test_an_upload_that_is_no_crate_is_the_callers_fault(lab, client_for):
+    answer = client_for(lab).post("/crates/replay", files={"file": ("late.csv", b"a,b")})
+    assert (answer.status_code, "no crate" in answer.json()["detail"]) == (422, True)

@@ -1,6 +1,8 @@
 """The Python interface, as an editor, a type checker and a notebook see it."""
 
+import copy
 import os
+import pickle
 import pkgutil
 import pydoc
 import re
@@ -77,7 +79,9 @@ def test_help_shows_each_parameter(lab):
 def test_results_are_short_and_make_frames(trained):
     cards, model = trained.predict("glucose", set="test"), trained.show("model:glucose")
     assert "rmsecv=" in repr(model)
-    for result in (model, trained.card(cards[0].id), trained.gate("cal"), trained.verify(), cards):
+    trained.create_protocol("lax", analyte="glucose", unit="g/L", max_rmsep=9)
+    checks = trained.gate("cal"), trained.validate("glucose", protocol="lax", set="test")
+    for result in (model, cards, trained.card(cards[0].id), trained.query("ancestors"), *checks):
         assert len(repr(result)) < 1000
     assert cards.to_frame()["estimate.value"].tolist() == [card.estimate.value for card in cards]
     frame = trained.query("SELECT (COUNT(*) AS ?n) { ?p a st:Prediction }").to_frame()
@@ -92,3 +96,19 @@ def test_each_import_path_in_the_manual_leads_somewhere():
         pkgutil.resolve_name(name)
     for line in set(re.findall(r"^from spectrail.* import .*", text, re.MULTILINE)):
         exec(line)
+
+
+def test_results_can_be_copied_and_pickled(trained):
+    cards = trained.predict("glucose", set="test")
+    for result in (cards, trained.card(cards[0].id), trained.show("model:glucose")):
+        assert pickle.loads(pickle.dumps(result)) == copy.deepcopy(result) == result
+
+
+def test_a_star_imports_the_public_names():
+    exec("from spectrail import *", names := {})
+    assert {"Workspace", "InputError", "GateError", "Card", "Estimate"} <= names.keys()
+
+
+def test_a_refusal_does_not_repeat_a_password(lab):
+    with pytest.raises(InputError, match="`password` cannot be that"):
+        lab.add_user("qa", role="approver", password=["a long enough password"])

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import msgspec
 from pyoxigraph import RdfFormat, parse
 
-from spectrail.errors import InputError, IntegrityError, LimitError, NotFoundError
+from spectrail.errors import DamagedFileError, InputError, IntegrityError, LimitError, NotFoundError
 from spectrail.kg.gate.rules.reading import read_rules
 from spectrail.kg.ledger.chain import Entry, Ledger
 from spectrail.kg.ledger.reader import Records, decode
@@ -163,7 +163,7 @@ def open_crate(file: PathLike) -> Iterator[tuple[Session, str]]:
         except (InputError, IntegrityError):
             raise
         except (zipfile.BadZipFile, zlib.error, LookupError, TypeError, ValueError) as error:
-            raise IntegrityError(f"{Path(file).name} is damaged or no crate ({error}).") from None
+            raise DamagedFileError(f"{Path(file).name} is damaged or no crate ({error}).") from None
         finally:
             ledger.close()
         session = Session.open(folder)

@@ -149,7 +149,8 @@ def faults_to_mend(
         return None
     lines = "".join(f"\n  {violation.message}" for violation in violations[:_VIOLATIONS_SHOWN])
     remedy = (
-        f", or go on without them: {option('exclude_rejected', True)} {option('reason', 'TEXT')}"
+        f", or go on without them: give {option('exclude_rejected', True)} and "
+        f"{option('reason', 'TEXT')}"
         if excludable
         else ""
     )

@@ -112,6 +112,8 @@ def _as_written(parameter: Parameter) -> inspect.Parameter:
     written = inspect.Parameter
     kind = written.POSITIONAL_OR_KEYWORD if parameter.positional else written.KEYWORD_ONLY
     default = written.empty if parameter.required else parameter.default
+    if parameter.type is bool and default is None:  # in a group, which states no defaults
+        default = False
     return written(parameter.name, kind, default=default, annotation=parameter.type)
 
 

@@ -162,7 +162,7 @@ class Parameter:
     def _halves(self, text: str, sign: str) -> tuple[str, str]:
         left, found, right = text.rpartition(sign)
         if not found:
-            raise InputError(f"{option(self.name)} {reprlib.repr(text)} is not {self.metavar}.")
+            raise self._refusal(text, f"Write it as {self.metavar}")
         return left.strip(), right.strip()
 
     def _validated(self, value: object) -> Any:
@@ -178,4 +178,5 @@ class Parameter:
             raise self._refusal(value, "Give two numbers" if wrong_size else why) from None
 
     def _refusal(self, value: object, remedy: str) -> InputError:
-        return InputError(f"{option(self.name)} cannot be {reprlib.repr(value)}. {remedy}.")
+        shown = "that" if self.offer.secret else reprlib.repr(value)
+        return InputError(f"{option(self.name)} cannot be {shown}. {remedy}.")

@@ -9,10 +9,10 @@ import numpy as np
 
 from spectrail.chemometrics.validation.test_set_figures import Merit, validation_figures
 from spectrail.errors import CheckFailedError, InputError
+from spectrail.kg.gate.group_queries import groups_under
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.ledger.writer import fresh_id
 from spectrail.kg.lineage import Standing
-from spectrail.kg.lineage.groups import Groups
 from spectrail.kg.lineage.life import find_model, life
 from spectrail.kg.records.base import id_of, split_key
 from spectrail.kg.records.derived import CalibrationSet, Model, ModelState, PredictionStatus
@@ -195,7 +195,7 @@ def assess(workspace: Session, model: Model, plan: Protocol, data: Admitted) -> 
     results = [
         outcome(model, s, found, at) for block, found in blocks for at, s in enumerate(block)
     ]
-    groups = Groups(data.graph, data.rows).labels(plan.claim)
+    groups = groups_under(data.graph, data.rows, plan.claim, model.group_query).labels(plan.claim)
     references = [convert(value, data.unit, plan.unit) for value in data.y.tolist()]
     rows = [
         TestRow(s.id, group, y, in_unit(r["value"]) if "value" in r else None, r["status"])

@@ -14,6 +14,8 @@ from spectrail.workflows.results import Result
 
 
 class Change(Result):
+    brief = ("new", "withdrawn", "models")
+
     old: str
     new: str
     withdrawn: bool

@@ -2,6 +2,8 @@
 
 import contextlib
 import re
+import reprlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, overload
@@ -32,7 +34,11 @@ RESULTS_JSON = "application/sparql-results+json"
 RESULT_TYPES = tuple(answering.RESULT_TYPES)
 GRAPH_TYPES = tuple(answering.GRAPH_TYPES)
 
-_NUMBERS: dict[str, type] = {"xsd:double": float, "xsd:decimal": float, "xsd:integer": int}
+_READERS: dict[str, Callable[[str], object]] = {
+    **dict.fromkeys(("xsd:double", "xsd:decimal"), float),
+    "xsd:integer": int,
+    "xsd:boolean": lambda text: text in ("true", "1"),
+}
 
 
 class NamedQuery(Result):
@@ -50,6 +56,11 @@ class Answer:
 
 class QueryAnswer(dict[str, Any]):
     """SPARQL results JSON."""
+
+    def __repr__(self) -> str:
+        if "results" not in self:
+            return reprlib.repr(dict(self))
+        return f"QueryAnswer({len(self['results']['bindings']):,} rows of {self['head']['vars']})"
 
     def to_frame(self) -> "pandas.DataFrame":
         """Return a SELECT's rows, with numbers as numbers and known IRIs prefixed."""
@@ -214,7 +225,7 @@ def plain_rows(answer: dict[str, Any]) -> list[list[object]]:
         if cell["type"] == "uri":
             return shorten(cell["value"])
         with contextlib.suppress(ValueError):
-            return _NUMBERS.get(shorten(cell.get("datatype", "")), str)(cell["value"])
+            return _READERS.get(shorten(cell.get("datatype", "")), str)(cell["value"])
         return cell["value"]
 
     names = answer["head"]["vars"]

@@ -55,5 +55,7 @@ def kinds_present(records: Records) -> list[str]:
 
 
 def ids_of(records: Records, kind: str) -> list[str]:
-    """Return the ids of a kind's records in force, newest first."""
-    return [record.id for record in records.all(record_type_of(kind))[::-1]]
+    """Return the ids of a kind's records in force, or each version as id@N, newest first."""
+    if (record_type := record_type_of(kind)).versioned:
+        return [f"{record.id}@{record.revision}" for record in records.every(record_type)[::-1]]
+    return [record.id for record in records.all(record_type)[::-1]]

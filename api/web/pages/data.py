@@ -6,10 +6,10 @@ from fastapi import APIRouter, Request, Response
 
 from spectrail.api.figures import spectra as plots
 from spectrail.api.http.guard import Reader
-from spectrail.api.presenters.panels import Facts, Link, Panel, Part
+from spectrail.api.presenters.panels import Facts, Link, Notes, Panel, Part
 from spectrail.api.presenters.values import linked, words
 from spectrail.api.web.forms import form
-from spectrail.api.web.frame import page
+from spectrail.api.web.frame import page, path
 from spectrail.api.web.listings import listing, table_of
 from spectrail.workflows.session import Session
 from spectrail.workflows.views.graph import ancestors_by_kind, latest_from
@@ -128,6 +128,8 @@ def _reference(workspace: Session, record: Reference) -> Iterator[Panel]:
 def _source(workspace: Session, record: Material | Instrument) -> Iterator[Panel]:
     records = workspace.records
     spectra, made = latest_from(records, record.key, BRIEF_ROWS)
+    if record.kind == "batch":
+        yield Notes("", [Link("Follow this batch live", path("/app/live", batch=record.id))])
     yield from _plots(records, spectra)
     if made:
         yield table_of(workspace, "Predictions on its latest spectra", made[::-1][:BRIEF_ROWS])

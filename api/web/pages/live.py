@@ -14,7 +14,6 @@ from spectrail.api.presenters.panels import (
     Headline,
     Link,
     Measure,
-    Notes,
     Panel,
     Part,
     Table,
@@ -23,7 +22,6 @@ from spectrail.api.presenters.values import counted
 from spectrail.api.web.frame import page, path
 from spectrail.workflows.live.following import SetAsideFile, running
 from spectrail.workflows.prediction.cards import CardSummary
-from spectrail.workflows.session import Session
 from spectrail.workflows.views.records import Batch, make_key
 
 router = APIRouter()
@@ -140,10 +138,3 @@ def live(request: Request, workspace: Reader, batch: str | None = None) -> Respo
     ]
     actions = [Link("Batch record", make_key(Batch.kind, batch))]
     return page(request, workspace, batch, panels, kind="live batch", actions=actions)
-
-
-def _batch(workspace: Session, record: Batch) -> list[Panel]:
-    return [Notes("", [Link("Follow this batch live", path("/app/live", batch=record.id))])]
-
-
-PANELS = {"batch": _batch}

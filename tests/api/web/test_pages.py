@@ -273,3 +273,15 @@ def test_a_card_says_when_its_sample_trained_the_model(reader, story, markup):
     for model, trained in ((markup, True), ("glucose", False)):
         card = story.list("prediction", where={"model": model})[0]
         assert ("trained the model" in read(client, f"/predictions/{card.id}").text) == trained
+
+
+def test_a_form_names_the_version_of_a_model_and_presumes_none(reader, story):
+    story.train("glucose", set="cal", components=1)
+    choices = read(reader(story, "approver"), "/app/forms/retire").find("select")("option")
+    assert [choice["value"] for choice in choices][:3] == ["", "glucose@2", "glucose@1"]
+
+
+def test_a_batch_shows_its_spectra_and_its_predictions(reader, story):
+    page = read(reader(story, "viewer"), "/records/batch/N1")
+    assert page.find(class_="plot") and page.find("a", string="Follow this batch live")
+    assert "Predictions on its latest spectra" in page.text

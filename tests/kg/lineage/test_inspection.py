@@ -78,9 +78,7 @@ def test_no_value_travels_without_its_unit(bench):
 
 
 def test_residuals_agree_with_the_monitor(campaign):
-    found = [
-        row for row in rows(campaign, "residuals", "glucose@1") if row["in_training"] == "false"
-    ]
+    found = [row for row in rows(campaign, "residuals", "glucose@1") if not row["in_training"]]
     sample_of = {card.iri: card.spectrum for card in campaign.list("prediction")}
     frame = pandas.DataFrame(found)
     frame["sample"] = [sample_of[iri].sample for iri in frame.prediction]
@@ -116,7 +114,7 @@ def test_approvals_with_their_criteria_and_test_rows(campaign):
     for model in map(campaign.show, ("glucose@1", "glucose@2")):
         validation = campaign.show(model.validations[-1])
         own = [row for row in found if row["model"] == model.iri]
-        checks = [(check.criterion, check.found, "true") for check in validation.checks]
+        checks = [(check.criterion, check.found, True) for check in validation.checks]
         assert [(row["criterion"], row["found"], row["met"]) for row in own] == checks
         limit = campaign.show(validation.protocol)["criteria"]["max_rmsep"]
         assert (own[0]["high"], own[0]["unit"], own[0]["signer"]) == (
@@ -140,13 +138,13 @@ def test_models_in_use_and_lots_under_alarm(bench):
     bench.validate("glucose")
     bench.approve("glucose")
     bench.train()
-    assert [(r["model"], r["due"]) for r in rows(lab, "models-in-use")] == [(model.iri, "false")]
+    assert [(r["model"], r["why"]) for r in rows(lab, "models-in-use")] == [(model.iri, None)]
     assert rows(lab, "lots-under-alarm") == []
 
     lab.record_event("probe_swap", instrument="probe")
     made = lab.predict("glucose", where="batch=B5")
     (row,), (alarm,) = rows(lab, "models-in-use"), lab.monitor("glucose").alarms
-    assert (row["due"], row["alarm"], row["why"]) == ("true", alarm.iri, alarm.message)
+    assert (row["alarm"], row["why"]) == (alarm.iri, alarm.message)
     found = rows(lab, "lots-under-alarm")
     assert [(lab.show(row["lot"])["id"], row["relation"], row["predictions"]) for row in found] == [
         ("P5", "made from", 2),

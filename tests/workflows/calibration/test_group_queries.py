@@ -95,7 +95,7 @@ def test_replicates_and_copies_never_split_and_the_user_is_told(plant, table):
         ("SELECT ?s ?g { ?s attr:day ?g }", "must begin SELECT .spectrum .group"),
         ("ASK {}", "must begin SELECT"),
         ("SELECT ?spectrum ?group { ?spectrum attr:day ?group", "not valid SPARQL"),
-        ("SELECT ?spectrum ?group { ?spectrum st:sampel ?group }", "nearest term is st:Sample"),
+        ("SELECT ?spectrum ?group { ?spectrum st:sampel ?group }", "nearest term is st:sample"),
         (BY_DAY.replace("}", 'FILTER(?group != "0") }'), "no .group for the rows B0-0, B1-0"),
         (BY_MEDIUM.replace("medium", "feed"), "gives 1 group"),
         ("SELECT ?spectrum (RAND() AS ?group) { ?spectrum a st:Spectrum }", "other groups each"),

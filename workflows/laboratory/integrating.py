@@ -305,7 +305,7 @@ def read_traces(
 def store_traces(writer: Writer, readings: list[Reading[SpectrumRow]]) -> list[Spectrum]:
     intake = Intake(writer)
     traces = [s for each in readings for s in store_spectra(intake, each, {"technique": TECHNIQUE})]
-    intake.begin(None)
+    intake.finish()
     return traces
 
 

@@ -94,7 +94,7 @@ def test_each_import_path_in_the_manual_leads_somewhere():
     assert len(names) >= 5
     for name in names:
         pkgutil.resolve_name(name)
-    for line in set(re.findall(r"^from spectrail.* import .*", text, re.MULTILINE)):
+    for line in set(re.findall(r"^from spectrail\b.* import .*", text, re.MULTILINE)):
         exec(line)
 
 

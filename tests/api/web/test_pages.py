@@ -276,7 +276,7 @@ def test_a_card_says_when_its_sample_trained_the_model(reader, story, markup):
 
 
 def test_a_form_names_the_version_of_a_model_and_presumes_none(reader, story):
-    story.train("glucose", set="cal", components=1)
+    story.train("glucose", set="test", components=1, group_by="sample")
     choices = read(reader(story, "approver"), "/app/forms/retire").find("select")("option")
     assert [choice["value"] for choice in choices][:3] == ["", "glucose@2", "glucose@1"]
 

@@ -121,6 +121,7 @@ class Operations(Session):
     explore = exploring.explore
     export = exporting.export
     gate = gating.gate
+    gate_data = Anywhere(gating.gate_data)
     glycosylation = Anywhere(glycans.glycosylation)
     import_lineage = importing_lineage.import_lineage
     import_rdf = importing_lineage.import_rdf

@@ -16,7 +16,7 @@ from starlette.datastructures import UploadFile
 from spectrail.errors import InputError, LimitError
 from spectrail.messages import option, suggest
 from spectrail.workflows.declaring.operation import Operation
-from spectrail.workflows.declaring.parameters import Parameter
+from spectrail.workflows.declaring.parameters import Offer, Parameter
 
 MAX_ITEMS = 20_000
 _MAX_NAME_BYTES = 200
@@ -51,7 +51,8 @@ def remote(operation: Operation, without: Collection[str] = ()) -> list[Paramete
     found = []
     for parameter in operation.parameters.values():
         if parameter.offer.file == "output" and not parameter.required:
-            found.append(Parameter(parameter.name, Annotated[bool, "Download it as a file."]))
+            switch = Annotated[bool, "Download it as a file.", Offer(label=parameter.offer.label)]
+            found.append(Parameter(parameter.name, switch))
         elif not (parameter.offer.only or parameter.offer.file == "output"):
             found.append(parameter)
     return [parameter for parameter in found if parameter.name not in without]

@@ -52,14 +52,16 @@ class HttpSpelling(Typed):
 
 
 def run_served(operation: Operation, workspace: Session, arguments: dict[str, Any]) -> Any:
-    """Return an operation's result or, if it writes a file, the response that sends that file."""
+    """Return an operation's result or, if it writes files, the response that sends them."""
     outputs = (p for p in operation.parameters.values() if p.offer.file == "output")
-    output = next((p for p in outputs if arguments.pop(p.name, None) or p.required), None)
-    if output is None:
+    asked = [p for p in outputs if arguments.pop(p.name, None) or p.required]
+    if not asked:
         return outcome(operation, lambda: workspace, arguments)
     folder = tempfile.TemporaryDirectory()
-    path = Path(folder.name, output.offer.field or "")
-    result = operation.run(workspace, arguments | {output.name: path})
+    (together := Path(folder.name, operation.name)).mkdir()
+    paths = {p.name: together / (p.offer.field or "") for p in asked}
+    result = operation.run(workspace, arguments | paths)
+    path = together if asked[1:] else paths[asked[0].name]
     if path.is_dir():
         path = Path(shutil.make_archive(str(path), "zip", path))
     name = path.name if path.suffix else path.name + ENDINGS[result.format][0]

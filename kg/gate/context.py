@@ -1,6 +1,6 @@
 """What a user's rule sees around some rows, and which of those nodes its targets can select."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from spectrail.kg.lineage.reading import is_identity
 from spectrail.kg.lineage.set_rows import SetGraph
@@ -60,6 +60,12 @@ class Context:
         pointing = (s.subject for s in self._linked(equipment) if s.target == equipment)
         return is_material(key) and any(map(is_material, pointing))
 
+    def owners(self, nodes: Iterable[Key]) -> list[Triple]:
+        """Return the statements that tell whose these runs and vessels are."""
+        equipment = (key for key in nodes if kind_of(key) in _EQUIPMENT)
+        pointing = (s for key in equipment for s in self._linked(key) if s.target == key)
+        return [t for s in pointing if is_material(s.subject) for t in s.claims(self._graph.base)]
+
     def with_equipment(self, nodes: list[Key]) -> list[Key]:
         """Return these nodes, their runs and vessels, and the vessels of those runs."""
         for key in nodes:
@@ -93,26 +99,30 @@ class Context:
             self._fetch(level)
             found += (t for key in level for t in self.triples(key) if t[1] == TYPE or reads(t[1]))
             beyond = [other for key in level for other in self._leads(key, follows)]
-            materials = list(filter(is_material, level)) if assayed else []
-            self._lineage.fetch_linking(materials, Reference)
-            self._lineage.fetch(
-                a.key for key in materials for a in self._lineage.ever(key, Reference)
-            )
-            beyond += (a.key for key in materials for a in self._lineage.linking(key, Reference))
+            beyond += self._assays(list(filter(is_material, level))) if assayed else []
             level = [key for key in dict.fromkeys(beyond) if key not in seen]
             seen.update(level)
         return found
+
+    def _assays(self, materials: list[Key]) -> list[Key]:
+        self._lineage.fetch_linking(materials, Reference)
+        self._lineage.fetch(a.key for key in materials for a in self._lineage.ever(key, Reference))
+        return [a.key for key in materials for a in self._lineage.linking(key, Reference)]
 
     def _leads(self, key: Key, follows: Callable[[str], bool]) -> Iterator[Key]:
         for statement in self._linked(key):
             if follows(statement.predicate):
                 yield from (statement.subject, statement.target or key)
-        links = (self._lineage.load(key) if is_identity(key) else self._graph.pin(key)).links()
-        links.update(edge.parent for edge in self._edges(key))
-        named = {f"<{self._graph.base}{link}>": link for link in links}
+        named = self._named(key)
         for _, predicate, value in self.triples(key):
             if value in named and predicate not in _NOT_FOLLOWED and follows(predicate):
                 yield named[value]
+
+    def _named(self, key: Key) -> Mapping[str, Key]:
+        """Return, by their terms, the nodes to which a node's own triples can lead."""
+        links = (self._lineage.load(key) if is_identity(key) else self._graph.pin(key)).links()
+        links.update(edge.parent for edge in self._edges(key))
+        return {f"<{self._graph.base}{link}>": link for link in links}
 
     def _edges(self, key: Key) -> list[Edge]:
         return self._lineage.edges(key) if is_material(key) else []

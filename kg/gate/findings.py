@@ -1,6 +1,5 @@
 """Turning a standard SHACL report into sentences."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -8,15 +7,12 @@ from pyoxigraph import NamedNode, RdfFormat, parse
 
 from spectrail.kg.gate.rules.paths import read_path
 from spectrail.kg.gate.rules.reading import has_a_name
-from spectrail.kg.gate.rules.values import shown
-from spectrail.kg.rdf.mapping import ntriples
 from spectrail.kg.rdf.turtle import Graph, Node
+from spectrail.kg.rdf.wording import Describe, fill, shown
 from spectrail.kg.records.base import Key
-from spectrail.kg.vocabulary.terms import PREFIXES, Triple, shorten
+from spectrail.kg.vocabulary.terms import shorten
 
 BLOCKS_NOTHING = ("sh:Warning", "sh:Info")
-
-_PLACEHOLDER = re.compile(r"\{([$?]value|[$?]this|[a-z]+:[\w%.-]+)\}")
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -30,7 +26,7 @@ class Finding:
 
 
 def findings(
-    report: str, shapes: Graph, base: str, triples: Callable[[Key], list[Triple]]
+    report: str, shapes: Graph, key_of: Callable[[str], Key], describe: Describe
 ) -> Iterator[Finding]:
     """Yield the results of a report. Wording comes from the shapes, so engines agree on it."""
     graph = Graph(parse(report, RdfFormat.N_TRIPLES))
@@ -40,28 +36,16 @@ def findings(
         value = graph.value(result, "sh:value")
         path = _path(graph, graph.value(result, "sh:resultPath"))
         component = shorten(graph.value(result, "sh:sourceConstraintComponent").value)
-        key = focus.value.removeprefix(base)
         from_query = component == "sh:SPARQLConstraintComponent" or not component.startswith("sh:")
         messages = shapes.values(shape, "sh:message")
         if from_query:
             messages = graph.values(result, "sh:resultMessage") or messages
         if messages:
-            node = Graph(parse(ntriples(triples(key)), RdfFormat.N_TRIPLES))
-            text = _fill(min(message.value for message in messages), node, focus, value)
+            text = fill(min(message.value for message in messages), focus, value, describe)
         else:
             text = _default_text(shapes, shape, component, path, value)
         severity = shorten(graph.value(result, "sh:resultSeverity").value)
-        yield Finding(key, path, text, blocking=severity not in BLOCKS_NOTHING)
-
-
-def _fill(message: str, node: Graph, focus: Node, value: Node) -> str:
-    def replacement(match: re.Match[str]) -> str:
-        name = match[1]
-        if name[0] in "$?":
-            return shown(value if name[1:] == "value" else focus)
-        return shown(node.value(focus, name)) if name.partition(":")[0] in PREFIXES else match[0]
-
-    return _PLACEHOLDER.sub(replacement, message)
+        yield Finding(key_of(focus.value), path, text, blocking=severity not in BLOCKS_NOTHING)
 
 
 def _default_text(shapes: Graph, shape: Node, component: str, path: str, value: Node) -> str:

@@ -24,6 +24,9 @@ class Outcome:
     report: bytes
     idle: list[str]  # the targets that selected no node
     notes: list[str]
+    rules: Rules
+    focus: Focus
+    data: list[Triple]  # all that the engine was given
 
 
 def unusable(name: str, error: InputError) -> str:
@@ -67,7 +70,8 @@ def judge_nodes(
     data = context.around(nodes, rules.reads, (lambda _: True) if jumps else rules.reads)
     subjects = {subject for subject, _, _ in data}
     outer = subjects.difference(subject for subject, _, _ in selectable)
-    report = run(rules, class_hierarchy(shapes) + data, focus, seconds, outer=outer)
+    given = class_hierarchy(shapes) + data
+    report = run(rules, given, focus, seconds, outer=outer)
     idle = [
         shorten(target.value)
         for how, target in rules.all_targets
@@ -75,7 +79,8 @@ def judge_nodes(
             str(target) in subjects if how == "sh:targetNode" else focus[target_key(how, target)]
         )
     ]
-    return Outcome(report, sorted(idle), [*rules.notes, *_absent(rules, data, selectable)])
+    notes = [*rules.notes, *_absent(rules, data, selectable)]
+    return Outcome(report, sorted(idle), notes, rules, focus, given)
 
 
 def _absent(rules: Rules, data: list[Triple], own: list[Triple]) -> Iterator[str]:

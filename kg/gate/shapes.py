@@ -28,9 +28,10 @@ _NEVER_IN_A_GATE = {expand(f"st:{name}") for name in ("Model", "Prediction", "Ca
 
 
 @cache
-def built_in(name: str) -> str:
-    """Return a shipped shapes file, prepared like a user's."""
-    return _canonical(read_rdf(shipped_text("shapes", f"{name}.ttl"), name))
+def built_in(*names: str) -> str:
+    """Return shipped shapes files as one, prepared like a user's."""
+    text = "".join(shipped_text("shapes", f"{name}.ttl") for name in names)
+    return _canonical(read_rdf(text, names[0]))
 
 
 def built_in_targets() -> set[str]:

@@ -3,17 +3,21 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 
 from pyoxigraph import BlankNode, Quad, RdfFormat, parse
 
 from spectrail.errors import InputError, LimitError
 from spectrail.kg.gate.context import Context
 from spectrail.kg.gate.engines import validate
+from spectrail.kg.gate.file_graphs import FileContext
+from spectrail.kg.gate.file_sets import FileSet
 from spectrail.kg.gate.findings import Finding, findings
-from spectrail.kg.gate.own_shapes import judge_nodes, unusable
+from spectrail.kg.gate.own_shapes import Outcome, judge_nodes, unusable
 from spectrail.kg.gate.shapes import class_hierarchy, shapes_graph
 from spectrail.kg.lineage.set_rows import Row, SetGraph
 from spectrail.kg.rdf.mapping import ntriples
+from spectrail.kg.rdf.wording import filled_report
 from spectrail.kg.records.base import Key, split_key
 from spectrail.kg.vocabulary.terms import TYPE, Triple, literal, shorten, term
 
@@ -36,21 +40,27 @@ class Verdict:
     unchecked: dict[str, list[str]]  # shapes files, with their targets that selected no node
     notes: list[str]
     report: str
+    ours: str  # the built-in shapes
+    outcomes: dict[str, Outcome | None]  # of each of the user's files; None if it could not run
 
 
 def check(
-    graph: SetGraph, ours: str, user_shapes: Mapping[str, str], engine: str, seconds: float
+    graph: SetGraph | FileSet,
+    ours: str,
+    user_shapes: Mapping[str, str],
+    engine: str,
+    seconds: float,
 ) -> Verdict:
     """Judge every row by the built-in shapes, `ours`, and by each of the user's files."""
     hierarchy = ntriples(class_hierarchy(ours))
     chunks = (graph.rows[at : at + CHUNK_ROWS] for at in range(0, len(graph.rows), CHUNK_ROWS))
-    # These shapes are not closed, so a predicate that they never name cannot matter.
-    named = frozenset((TYPE, *ours.split()))
+    named = named_by(ours)
     data = (hierarchy + ntriples(graph.about(chunk, named)) for chunk in chunks)
     reports = [(ours, validate(engine, ours, text)) for text in data]
     rows, unchecked, notes, faults = graph.rows, {}, [], []
+    outcomes: dict[str, Outcome | None] = dict.fromkeys(user_shapes)
     if user_shapes:
-        context = Context(graph)
+        context = FileContext(graph) if isinstance(graph, FileSet) else Context(graph)
         rows = [replace(row, nodes=context.with_equipment(row.nodes)) for row in rows]
     nodes = dict.fromkeys(node for row in rows for node in row.nodes)
     for name, shapes in user_shapes.items():
@@ -62,24 +72,34 @@ def check(
         except InputError as error:
             faults.append(Violation(None, None, unusable(name, error)))
             continue
+        outcomes[name] = outcome
         reports.append((shapes, outcome.report))
         notes += outcome.notes
         if outcome.idle:
             unchecked[name] = outcome.idle
     parsed = {shapes: shapes_graph(shapes) for shapes in {shapes for shapes, _ in reports}}
 
-    def triples(key: Key) -> list[Triple]:
-        return graph.triples(key) if key in nodes else []
+    @cache
+    def triples(iri: str) -> list[Triple]:
+        return graph.triples(key) if (key := graph.key_of(iri)) in nodes else []
 
     found = {
         finding
         for shapes, report in reports
-        for finding in findings(report.decode(), parsed[shapes], graph.base, triples)
+        for finding in findings(report.decode(), parsed[shapes], graph.key_of, triples)
     }
     violations, rejected = _by_row(rows, [f for f in found if f.blocking])
     warnings, _ = _by_row(rows, [f for f in found if not f.blocking])
     report = _merge([report for _, report in reports], conforms=not (found or faults))
-    return Verdict(faults + violations, warnings, rejected, unchecked, notes, report)
+    report = filled_report(report, triples)
+    return Verdict(
+        faults + violations, warnings, rejected, unchecked, notes, report, ours, outcomes
+    )
+
+
+def named_by(ours: str) -> frozenset[str]:
+    """The built-in shapes are not closed, so a predicate that they never name cannot matter."""
+    return frozenset((TYPE, *ours.split()))
 
 
 def _by_row(rows: list[Row], found: list[Finding]) -> tuple[list[Violation], list[Key]]:
@@ -134,6 +154,9 @@ def breaches(shapes: str, triples: dict[Key, list[Triple]], base: str) -> list[F
     """Judge a move or a release by shipped shapes, always with pySHACL."""
     data = ntriples(triple for node in triples.values() for triple in node)
     report = validate("pyshacl", shapes, data).decode()
-    return sorted(
-        set(findings(report, shapes_graph(shapes), base, lambda key: triples.get(key, [])))
-    )
+
+    def key_of(iri: str) -> Key:
+        return iri.removeprefix(base)
+
+    found = findings(report, shapes_graph(shapes), key_of, lambda iri: triples.get(key_of(iri), []))
+    return sorted(set(found))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.lineage.reading import is_identity
+from spectrail.kg.lineage.set_rows import validation_report
 from spectrail.kg.lineage.standing import Standing
 from spectrail.kg.lineage.triples import triples_of
 from spectrail.kg.rdf.mapping import ntriples
@@ -35,7 +36,7 @@ def as_ntriples(records: Records, record: Record) -> str:
             triples += (t for t in triples_of(now, fact) if t[0] == f"<{records.iri(key)}>")
     for key in dict.fromkeys([*changed, *map(now.latest_key, (*whole, *changed))]):
         triples += (t for t in triples_of(now, now.load(key)) if t[1] in _OF_A_CHANGE)
-    report = records.ledger.blob(record.report).decode() if isinstance(record, GateReport) else ""
+    report = validation_report(records, record) if isinstance(record, GateReport) else ""
     return ntriples(triples) + report
 
 

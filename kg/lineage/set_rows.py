@@ -2,14 +2,15 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.lineage import Standing
 from spectrail.kg.rdf.mapping import describe
-from spectrail.kg.records.base import Key, Record, kind_of
-from spectrail.kg.records.derived import CalibrationSet, DerivedReference
+from spectrail.kg.rdf.wording import PLACEHOLDER, filled_report
+from spectrail.kg.records.base import KEY, Key, Record, kind_of
+from spectrail.kg.records.derived import CalibrationSet, DerivedReference, GateReport
 from spectrail.kg.records.facts import (
     MATERIALS,
     Attribute,
@@ -17,8 +18,10 @@ from spectrail.kg.records.facts import (
     Edge,
     Quantity,
     Reference,
+    Run,
     Spectrum,
     Statement,
+    Vessel,
 )
 from spectrail.kg.vocabulary.terms import TYPE, Triple, literal, term
 from spectrail.kg.vocabulary.units import find_unit
@@ -60,19 +63,21 @@ class SetGraph:
             assert isinstance(reference, Quantity)
             references[reference.material].append((key, reference))
             if self.set.unit and reference.unit:
-                self._facts[key] += _unit_facts(self.set.unit)
+                self._facts[key] += unit_facts(self.set.unit)
         spectra = {key: s for key in self.set.spectra if isinstance(s := self.pin(key), Spectrum)}
         self._samples = [spectrum.sample for spectrum in spectra.values()]
         self.lineage.fetch_linking(self._samples, Edge)
         self.rows = [self._row(key, s, references.get(s.sample, [])) for key, s in spectra.items()]
-        shared = self._row_facts()
-        for key in spectra:
-            self._facts[key] += shared
-        signals = {key: kind for key, s in spectra.items() if (kind := _signal_kind(s))}
-        for usual, _ in Counter(signals.values()).most_common(1):
-            required = term("st:requiredSignal"), literal(usual)
-            for key, kind in signals.items():
-                self._facts[key] += [(term("st:signalKind"), literal(kind)), required]
+        axis_unit = self.set.axis_unit and find_unit(self.set.axis_unit).iri
+        for key, facts in row_facts(self.rows, self.set.analyte, self.set.axis, axis_unit):
+            self._facts[key] += facts
+
+    @property
+    def iri(self) -> str:
+        return self.base + self.set.key
+
+    def key_of(self, iri: str) -> Key:
+        return iri.removeprefix(self.base)
 
     def pin(self, key: Key) -> Record:
         """Return an exact revision, and note if it is superseded or rests on one that is."""
@@ -98,18 +103,6 @@ class SetGraph:
                 self.pin(assay)
             nodes += [own, *assays]
         return Row(spectrum, [reference for _, reference in references], materials, nodes)
-
-    def _row_facts(self) -> list[_Fact]:
-        facts = [
-            (TYPE, term("st:CalibrationRow")),
-            (term("st:analyte"), literal(self.set.analyte)),
-            (term("st:requiredAxis"), literal(self.set.axis)),
-        ]
-        if self.set.axis_unit:
-            facts.append((term("st:requiredAxisUnit"), f"<{find_unit(self.set.axis_unit).iri}>"))
-        if any(kind_of(key) == Batch.kind for row in self.rows for key in row.materials):
-            facts.append((term("st:needsBatch"), literal(True)))
-        return facts
 
     def fetch_attributes(self) -> None:
         """Read every sample's attributes at once, before they are asked for one by one."""
@@ -138,6 +131,47 @@ class SetGraph:
         ]
 
 
+def row_facts(
+    rows: list[Row], analyte: str, axis: str | None, axis_unit: str | None
+) -> Iterator[tuple[Key, list[_Fact]]]:
+    """Yield what each row's spectrum is told of its set. `axis_unit` is an IRI."""
+    shared = [(TYPE, term("st:CalibrationRow")), (term("st:analyte"), literal(analyte))]
+    if axis is not None:
+        shared.append((term("st:requiredAxis"), literal(axis)))
+    if axis_unit:
+        shared.append((term("st:requiredAxisUnit"), f"<{axis_unit}>"))
+    if any(kind_of(key) == Batch.kind for row in rows for key in row.materials):
+        shared.append((term("st:needsBatch"), literal(True)))
+    yield from ((row.nodes[0], shared) for row in rows)
+    signals = {row.nodes[0]: kind for row in rows if (kind := _signal_kind(row.spectrum))}
+    for usual, _ in Counter(signals.values()).most_common(1):
+        required = term("st:requiredSignal"), literal(usual)
+        for key, kind in signals.items():
+            yield key, [(term("st:signalKind"), literal(kind)), required]
+
+
+def graph_as_gated(records: Records, report: GateReport) -> SetGraph:
+    """Return a set's rows with the lineage that they had when the gate saw them."""
+    return SetGraph(records.seen_by(report), records.get(report.set, CalibrationSet))
+
+
+def validation_report(records: Records, report: GateReport) -> str:
+    """Return a gate's sh:ValidationReport. Earlier releases stored its messages unfilled."""
+    text = records.ledger.blob(report.report).decode()
+    if not PLACEHOLDER.search(text):
+        return text
+    graph = graph_as_gated(records, report)
+    nodes = {node for row in graph.rows for node in row.nodes}
+
+    def triples(iri: str) -> list[Triple]:
+        key = graph.key_of(iri)
+        equipment = KEY.fullmatch(key) and kind_of(key) in (Run.kind, Vessel.kind)
+        judged = key in nodes or (equipment and graph.lineage.entries(key))
+        return graph.triples(key) if judged else []
+
+    return filled_report(text, triples)
+
+
 def _is_computed(record: Record) -> bool:
     return isinstance(record, Reference) and bool(record.basis_records or record.matched)
 
@@ -148,6 +182,6 @@ def _signal_kind(spectrum: Spectrum) -> str | None:
     return next((kind for kind, pattern in _SIGNALS.items() if pattern.search(signal)), None)
 
 
-def _unit_facts(unit: str) -> list[_Fact]:
+def unit_facts(unit: str) -> list[_Fact]:
     family = f"<{find_unit(unit).family}>"
     return [(term("st:requiredFamily"), family), (term("st:requiredUnit"), literal(unit))]

@@ -1,33 +1,46 @@
 """Checking a set against the shapes in force, and storing the report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
-from spectrail.errors import CheckFailedError
+from spectrail.errors import CheckFailedError, InputError, LimitError
 from spectrail.kg.gate import shapes as shape_files
 from spectrail.kg.gate.engines import choose_engine, engine_version
+from spectrail.kg.gate.file_graphs import MAX_SET_BYTES
+from spectrail.kg.gate.file_sets import UNSTATED, FileSet
+from spectrail.kg.gate.repeating import repeatable
 from spectrail.kg.gate.verdicts import SHAPES_SECONDS, Verdict, Violation, check
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.ledger.writer import Writer, fresh_id
 from spectrail.kg.lineage import Standing
 from spectrail.kg.lineage.reading import binding_shapes
-from spectrail.kg.lineage.set_rows import SetGraph
+from spectrail.kg.lineage.set_rows import SetGraph, graph_as_gated as graph_as_gated
+from spectrail.kg.rdf.turtle import read_untrusted
 from spectrail.kg.records.base import Key
 from spectrail.kg.records.derived import CalibrationSet, GateReport
-from spectrail.kg.records.facts import Shapes
+from spectrail.kg.records.facts import Analyte, Shapes
 from spectrail.kg.sandbox import run_limited
 from spectrail.messages import option
 from spectrail.readers import read_text
+from spectrail.workflows.calibration.sets import set_references
 from spectrail.workflows.declaring.operation import operation
-from spectrail.workflows.declaring.options import OneFile, SetName, TimeLimit
+from spectrail.workflows.declaring.options import OneFile, Output, SetName, TimeLimit
 from spectrail.workflows.declaring.parameters import Offer
+from spectrail.workflows.outputs import new_file
 from spectrail.workflows.results import Recorded, Result, Results, standing_of
 from spectrail.workflows.session import PathLike, Session
 
 _BUILT_IN_PREFIX = "spectrail/"  # no file name has a slash
 _VIOLATIONS_SHOWN = 5
+
+_Tried = Annotated[
+    PathLike | None, "Shapes to try. They bind nothing.", Offer(file="text", long=True)
+]
+_Engine = Annotated[Literal["shacl", "pyshacl"] | None, "The SHACL engine."]
+_Seconds = Annotated[TimeLimit, "For each file of your own shapes; 300 by default."]
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +60,8 @@ class GateResult(Recorded, kw_only=True):
     set: str
     shapes: list[str]
     engine: str
-    id: str
-    iri: str
+    id: str | None  # None for a file's set, of which no report is stored
+    iri: str | None
 
 
 class StoredShapes(Result):
@@ -101,17 +114,92 @@ def gate(
     workspace: Session,
     set: SetName,
     *,
-    shapes: Annotated[
-        PathLike | None, "Shapes to try. They bind nothing.", Offer(file="text", long=True)
+    shapes: _Tried = None,
+    engine: _Engine = None,
+    time_limit: _Seconds = None,
+    graph: Annotated[
+        Output | None,
+        "Write the data graph that the shapes judged, as Turtle.",
+        Offer(field="graph.ttl", label="Download the judged graph"),
     ] = None,
-    engine: Annotated[Literal["shacl", "pyshacl"] | None, "The SHACL engine."] = None,
-    time_limit: Annotated[TimeLimit, "For each file of your own shapes; 300 by default."] = None,
+    graph_shapes: Annotated[
+        Output | None,
+        "Write all the shapes that judged it, as one Turtle file.",
+        Offer(field="shapes.ttl", label="Download its shapes"),
+    ] = None,
 ) -> GateResult:
     """Check a set's rows against the shapes. Exits with 1 if any fails."""
     time_limit = workspace.allowed(time_limit, SHAPES_SECONDS)
     trial = read_shapes(shapes, time_limit) if shapes else None
-    _, report = run_gate(workspace, set, trial=trial, engine=engine, time_limit=time_limit)
-    return gate_result(workspace.records, report)
+    if graph and graph_shapes and Path(graph).resolve() == Path(graph_shapes).resolve():
+        raise InputError(f"{option('graph')} and {option('graph_shapes')} need a file each.")
+    with ExitStack() as stack:
+        # Opened first, so that a bad name stores no report.
+        files = [f and stack.enter_context(new_file(f, "turtle")) for f in (graph, graph_shapes)]
+        rows, verdict, report = _gated(workspace, set, trial, engine, time_limit)
+        result = gate_result(workspace.records, report)
+        if not any(files):
+            return result
+        written = repeatable(rows, verdict, report, time_limit)
+        for file, text in zip(files, (written.graph, written.shapes), strict=True):
+            if file:
+                Path(file).write_bytes(text.encode())
+    return replace(result, notes=[*result.notes, *written.notes])
+
+
+@operation("gate", "POST /gate 200", "analyst", slow=True, passes=lambda r: r.conforms)
+def gate_data(
+    workspace: Session | None,
+    data: Annotated[OneFile, "A set as Turtle, N-Triples or JSON-LD.", Offer(flag="--data")],
+    *,
+    shapes: _Tried = None,
+    engine: _Engine = None,
+    time_limit: _Seconds = None,
+) -> GateResult:
+    """Check a set that exists only as RDF. It stores nothing, and needs no workspace."""
+    seconds = workspace.allowed(time_limit, SHAPES_SECONDS) if workspace else time_limit
+    seconds = seconds or SHAPES_SECONDS
+    trial = read_shapes(shapes, seconds) if shapes else None
+    records = workspace.records.frozen() if workspace else None
+    graph = _read_set(Path(data), records)
+    binding = binding_shapes(records) if records else []
+    ours = shape_files.built_in("calibration", "stated")
+    theirs = _texts(records, binding) if records else {}
+    verdict, found = _judged(graph, ours, theirs, trial, engine, seconds)
+    return GateResult(
+        conforms=not found.violations,
+        rows=len(graph.rows),
+        admitted=len(graph.rows) - len(verdict.rejected),
+        violations=Results(_without_echoes(found.violations)),
+        warnings=found.warnings,
+        notes=[*graph.notes, *found.notes],
+        set=graph.iri,
+        shapes=["built-in", *(records.iri(each.key) for each in binding if records)],
+        engine=_engines(engine, own_shapes=bool(binding or trial)),
+        id=None,
+        iri=None,
+    )
+
+
+def _read_set(file: Path, records: Records | None) -> FileSet:
+    too_big = LimitError(f"{file.name} is over {MAX_SET_BYTES // 10**6} MB. Split the set.")
+    if file.is_file() and file.stat().st_size > MAX_SET_BYTES:
+        raise too_big
+    source, text = read_text(file)
+    if len(text) > MAX_SET_BYTES:  # once unpacked
+        raise too_big
+    declared = {each.id.casefold(): each for each in records.all(Analyte)} if records else {}
+    return FileSet(read_untrusted(text, source.name), source.name, declared, set_references)
+
+
+def _without_echoes(violations: list[Violation]) -> list[Violation]:
+    """A row that does not say whether it is flat should not also be told that it is."""
+    unstated = {(v.row, v.path) for v in violations if UNSTATED in v.message}
+    return [v for v in violations if UNSTATED in v.message or (v.row, v.path) not in unstated]
+
+
+def _texts(records: Records, shapes: list[Shapes]) -> dict[str, str]:
+    return {record.label: records.ledger.blob(record.text).decode() for record in shapes}
 
 
 def judge(
@@ -124,11 +212,22 @@ def judge(
     time_limit: float = SHAPES_SECONDS,
 ) -> tuple[Verdict, Findings]:
     """Check rows and store nothing. Without stored built-in shapes, the shipped ones apply."""
-    texts = {record.label: records.ledger.blob(record.text).decode() for record in shapes}
+    texts = _texts(records, shapes)
     stored = [texts.pop(record.label) for record in shapes if record.built_in]
     ours = stored[0] if stored else shape_files.built_in("calibration")
+    return _judged(graph, ours, texts, trial, engine, time_limit)
+
+
+def _judged(
+    graph: SetGraph | FileSet,
+    ours: str,
+    texts: dict[str, str],
+    trial: tuple[str, str] | None,
+    engine: str | None,
+    seconds: float,
+) -> tuple[Verdict, Findings]:
     theirs = texts | dict([trial] if trial else [])
-    verdict = check(graph, ours, theirs, choose_engine(engine), time_limit)
+    verdict = check(graph, ours, theirs, choose_engine(engine), seconds)
     violations, notes = list(verdict.violations), list(verdict.notes)
     for name, targets in verdict.unchecked.items():
         cause = f"In {name}, no node of this set fits the target {', '.join(targets)}"
@@ -182,6 +281,17 @@ def run_gate(
     engine: str | None = None,
     time_limit: float = SHAPES_SECONDS,
 ) -> tuple[SetGraph, GateReport]:
+    graph, _, report = _gated(workspace, set, trial, engine, time_limit)
+    return graph, report
+
+
+def _gated(
+    workspace: Session,
+    set: str,
+    trial: tuple[str, str] | None,
+    engine: str | None,
+    time_limit: float,
+) -> tuple[SetGraph, Verdict, GateReport]:
     records = workspace.records.frozen()
     graph, binding = SetGraph(records, records.find(set, CalibrationSet)), binding_shapes(records)
     verdict, found = judge(
@@ -203,7 +313,7 @@ def run_gate(
             report=writer.put_bytes(verdict.report.encode()),
             software=writer.software(),
         )
-        return graph, writer.append(report)
+        return graph, verdict, writer.append(report)
 
 
 def _engines(asked: str | None, *, own_shapes: bool) -> str:
@@ -215,11 +325,6 @@ def may_be_misjudged(records: Records, report: GateReport) -> bool:
     """Say whether a report left a user's shapes to the engine of the built-in ones."""
     own = report.trial_shapes or not all(records.get(key, Shapes).built_in for key in report.shapes)
     return bool(own) and "spectrail" not in report.engine
-
-
-def graph_as_gated(records: Records, report: GateReport) -> SetGraph:
-    """Return a set's rows with the lineage that they had when the gate saw them."""
-    return SetGraph(records.seen_by(report), records.get(report.set, CalibrationSet))
 
 
 def gate_result(records: Records, report: GateReport) -> GateResult:

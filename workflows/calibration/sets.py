@@ -123,13 +123,7 @@ def draft_set(
     """Return a set of these spectra and the derived references that it needs, all unstored."""
     samples = sorted({spectrum.sample for spectrum in spectra})
     assays = [found for key in samples if (found := assays_of(records, key, analyte.id))]
-    unit = unit or analyte.unit or _usual_unit(assays)
-    discordant = _discordant(assays, unit, analyte)
-    references = [
-        reference
-        for at, group in enumerate(assays)
-        for reference in (group if at in discordant else row_references(group, unit, analyte))
-    ]
+    unit, references = set_references(assays, unit, analyte)
     axis, axis_unit = Counter((s.axis, s.axis_unit) for s in spectra).most_common(1)[0][0]
     draft = CalibrationSet(
         id=name,
@@ -143,6 +137,19 @@ def draft_set(
         software="",
     )
     return draft, [r for r in references if isinstance(r, DerivedReference)]
+
+
+def set_references(
+    assays: list[list[Reference]], unit: str | None, analyte: Analyte
+) -> tuple[str | None, list[Quantity]]:
+    """Return a set's unit and its references, from the assays of each sample."""
+    unit = unit or analyte.unit or _usual_unit(assays)
+    discordant = _discordant(assays, unit, analyte)
+    return unit, [
+        reference
+        for at, group in enumerate(assays)
+        for reference in (group if at in discordant else row_references(group, unit, analyte))
+    ]
 
 
 def _queried(workspace: Session, text: str) -> set[Key]:

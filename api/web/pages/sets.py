@@ -37,12 +37,18 @@ def sets(request: Request, workspace: Reader) -> Response:
         folded=False,
     )
     hint = Notes("", [Link("Import spectra and their references first.", "/app/data")], "info")
+    file = form(workspace, "gate_data", "Check a set from an RDF file", submit="Check")
     gates = listing(workspace, "gate", limit=10, title="Gate reports")
     return page(
         request,
         workspace,
         "Sets",
-        [new if ids_of(workspace.records, "analyte") else hint, listing(workspace, "set"), gates],
+        [
+            new if ids_of(workspace.records, "analyte") else hint,
+            listing(workspace, "set"),
+            gates,
+            file,
+        ],
     )
 
 
@@ -55,7 +61,7 @@ def _set(workspace: Session, record: CalibrationSet) -> Iterator[Panel]:
             "Analyte": f"{record.analyte} ({record.unit or 'no unit'})",
             "Spectra": len(record.spectra),
             "References": len(record.references),
-            "Gate": Link(gate_verdict(last), last.iri) if last else "not run",
+            "Gate": Link(gate_verdict(last), reports[-1].key) if last else "not run",
             "Admitted": last and last.admitted,
         }
     )

@@ -79,6 +79,10 @@ class Expressions:
         self._scanner, self._kinds, self._group = scanner, kinds, group
         self._forgiven = 0  # the depth of COALESCE, where an error is asked for
         self.variables: list[str] = []
+        self.counted: set[str] = set()  # the variables that are compared or calculated as numbers
+
+    def _count(self, *values: Expression) -> None:
+        self.counted.update(value.text[1:] for value in values if value.simple)
 
     def condition(self) -> str:
         """Read what follows FILTER or HAVING. Where it fails, `doubt` gives the answer."""
@@ -88,7 +92,7 @@ class Expressions:
     def sort_key(self) -> str:
         if direction := self._scanner.take(keyword("ASC|DESC")):
             return direction + self.sort_key()
-        value = self._primary()
+        self._count(value := self._primary())
         return f"({_numeric(value) if value.kind is Kind.ATTRIBUTE else value.text})"
 
     def expression(self) -> Expression:
@@ -123,6 +127,9 @@ class Expressions:
         if sign != "!=" and len(others) == 1:
             place = f"{scanner.place}, at `{scanner.since(start)}`,"
             check_comparable(left.kind, others[0].kind, place)
+        kinds = {value.kind for value in (left, *others)}
+        if Kind.NUMBER in kinds or not (Kind.TEXT in kinds or sign in ("=", "!=")):
+            self._count(left, *others)
         tests = [_compared(left, sign, other) for other in others] or [str(bool(negated)).lower()]
         text = (" && " if negated else " || ").join(tests)
         return Expression(f"({text})", needs=_needs([left, *others]))
@@ -130,7 +137,7 @@ class Expressions:
     def _sum(self) -> Expression:
         left = self._product()
         while sign := self._scanner.take("[+-]"):
-            right = self._product()
+            self._count(left, right := self._product())
             numeric = {left.kind, right.kind} & {Kind.NUMBER, Kind.ATTRIBUTE}
             text = f"({_numeric(left)} {sign} {_numeric(right)})"
             left = Expression(text, Kind.NUMBER if numeric else Kind.OTHER, _needs([left, right]))
@@ -139,7 +146,7 @@ class Expressions:
     def _product(self) -> Expression:
         left = self._unary()
         while sign := self._scanner.take("[*/]"):
-            right = self._unary()
+            self._count(left, right := self._unary())
             text = call("scale", Literal(sign), left.text, right.text)
             left = Expression(text, Kind.NUMBER, _needs([left, right]))
         return left
@@ -150,6 +157,7 @@ class Expressions:
         value = self._unary()
         if sign == "!":
             return Expression(f"(!{value.text})", needs=value.needs)
+        self._count(value)
         kind = Kind.OTHER if value.kind is Kind.OTHER else Kind.NUMBER
         return Expression(f"({sign}({_numeric(value)}))", kind, value.needs)
 
@@ -207,6 +215,8 @@ class Expressions:
             flags = [value.constant for value in values[_PATTERN_FLAGS_AT[name] :]]
             known = "".join(flag.value for flag in flags if flag is not None)
             check_pattern(values[1].constant.value, known, scanner.place)
+        if name in _TAKE_A_NUMBER:
+            self._count(*values)
         texts = (_numeric(value) if name in _TAKE_A_NUMBER else value.text for value in values)
         text = f"{name}({', '.join(texts)})"
         needs = {"BOUND": (), "COALESCE": (text,), "IF": (text,)}.get(name)
@@ -219,6 +229,8 @@ class Expressions:
         distinct, start, separator = scanner.take(keyword("DISTINCT")), scanner.at, ""
         value = Expression("*") if scanner.take(r"\*") else self.expression()
         argument, function = value.text, name
+        if name in ("SUM", "AVG", "MIN", "MAX"):
+            self._count(value)
         if name in ("SUM", "AVG"):
             note = call("note", Literal(f"{name}({scanner.since(start)})"), *value.needs)
             argument = f"COALESCE(({_numeric(value)} + 0), {note})"

@@ -6,6 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from spectrail.kg.gate.rules.paths import ANY, Path, Step, can_describe_a_spectrum
+from spectrail.kg.gate.rules.syntax import BOUNDS
+from spectrail.kg.gate.rules.values import NUMBERS, datatype
 from spectrail.kg.rdf.turtle import Graph, Node
 from spectrail.kg.vocabulary.terms import expand
 from spectrail.kg.walking import reached
@@ -38,6 +40,7 @@ class Query:
     text: str
     asks: bool  # it is asked of each value, and false is a breach
     leaves_the_rows: bool
+    counted: frozenset[str]
     parameters: dict[str, Node]
     source: Node  # its own node in the file
     messages: list[Node]
@@ -72,6 +75,23 @@ def _steps(shapes: list[Shape]) -> Iterator[Step]:
         yield from shape.path.steps() if shape.path else ()
         for constraint in shape.constraints:
             yield from constraint.steps
+
+
+def _counted(shape: Shape, last: str | None) -> Iterator[str | None]:
+    """Yield the predicates that a shape reads as numbers, when `last` leads to its values."""
+    for constraint in shape.constraints:
+        name, setting = constraint.name, constraint.setting
+        if name == "sh:sparql":
+            yield from setting.counted
+        elif name in ("sh:lessThan", "sh:lessThanOrEquals"):
+            yield from (last, setting)
+        elif name in (*BOUNDS, "sh:hasValue", "sh:in"):
+            constants = setting if name == "sh:in" else [setting]
+            yield from (last for constant in constants if datatype(constant) in NUMBERS)
+
+
+def _pathless_parts(shape: Shape) -> Iterator[Shape]:
+    return (part for each in shape.constraints for part in each.shapes if not part.path)
 
 
 def is_about_the_set(shape: Shape, constraint: Constraint) -> bool:
@@ -115,6 +135,17 @@ class Rules:
     def predicates(self) -> frozenset[str]:
         """The IRIs that constraints read, perhaps with `ANY`."""
         return frozenset(predicate for predicate, _ in _steps([*self.targets]))
+
+    @cached_property
+    def counted(self) -> frozenset[str]:
+        """The IRIs whose values are compared or calculated as numbers."""
+        return frozenset(
+            iri
+            for shape in _within([*self.targets])
+            for part in reached([shape], _pathless_parts)
+            for iri in _counted(part, shape.path.last if shape.path else None)
+            if iri
+        )
 
     def reads(self, predicate: str) -> bool:
         """Tell whether a predicate, as a term, can matter to a constraint."""

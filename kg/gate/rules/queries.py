@@ -14,8 +14,9 @@ from pyoxigraph import BlankNode, Literal, NamedNode, QuerySolutions, Store
 
 from spectrail.kg.gate.rules.expressions import FUNCTIONS, call
 from spectrail.kg.gate.rules.rewriting import BINDINGS
-from spectrail.kg.gate.rules.values import as_number, number, relate, scale, shown
+from spectrail.kg.gate.rules.values import as_number, number, relate, scale
 from spectrail.kg.rdf.turtle import Node
+from spectrail.kg.rdf.wording import shown
 
 Solution = dict[str, Node]
 

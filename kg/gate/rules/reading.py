@@ -243,6 +243,7 @@ class _Reader:
             text=found.text,
             asks=form == "ASK",
             leaves_the_rows=leaves_the_rows(found.steps),
+            counted=found.counted,
             parameters={names[iri]: value for iri, value in given.items()},
             source=node,
             messages=graph.values(node, "sh:message") or graph.values(component, "sh:message"),

@@ -30,6 +30,7 @@ _PATTERN_WORDS = keyword("|".join(["FILTER|BIND|OPTIONAL|UNION", *_NOT_IN_A_SHAP
 class Rewritten:
     text: str
     steps: frozenset[Step]
+    counted: frozenset[str]  # the predicates whose values it compares or calculates as numbers
 
 
 def rewrite(
@@ -47,7 +48,7 @@ def rewrite(
         reader = _Reader(Scanner(text, prefixes, place), bound, kinds, path)
         rewritten = reader.query(form)
         kinds = reader.kinds()
-    return Rewritten(rewritten, reader.steps())
+    return Rewritten(rewritten, reader.steps(), reader.counted())
 
 
 class _Reader:
@@ -64,9 +65,15 @@ class _Reader:
         self._defined = {*bound}
         self._kinds: dict[str, set[Kind]] = defaultdict(set, {n: {k} for n, k in bound.items()})
         self._steps: list[tuple[str, Step]] = []  # each with its subject
+        # Objects, each with the predicate that leads to it.
+        self._objects = [("value", path.last)] if path and "value" in bound else []
 
     def kinds(self) -> dict[str, Kind]:
         return {name: min(found) for name, found in self._kinds.items() if len(found) == 1}
+
+    def counted(self) -> frozenset[str]:
+        names = self._expressions.counted
+        return frozenset(last for name, last in self._objects if last and name in names)
 
     def steps(self) -> frozenset[Step]:
         """Return the steps. A subject that nothing leads to is found by walking backwards."""
@@ -191,8 +198,10 @@ class _Reader:
             verb, steps, last = self._verb()
             self._steps += ((subject, step) for step in steps)
             parts += (verb, self._node(kind := kind_of_property(last)))
+            self._objects.append((parts[-1][1:], last))
             while scanner.take(","):
                 parts += (",", self._node(kind))
+                self._objects.append((parts[-1][1:], last))
             if not scanner.take(r";(\s*;)*"):
                 break
             parts.append(";")

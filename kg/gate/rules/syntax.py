@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pyoxigraph import Literal, NamedNode
 
 from spectrail.errors import InputError
-from spectrail.kg.gate.rules.values import INTEGERS, datatype, is_text, is_well_typed, shown
+from spectrail.kg.gate.rules.values import INTEGERS, datatype, is_text, is_well_typed
 from spectrail.kg.rdf.turtle import Graph, Node
+from spectrail.kg.rdf.wording import shown
 from spectrail.kg.vocabulary.terms import PREFIXES, shorten
 
 NODE_KINDS = {

@@ -16,6 +16,7 @@ from spectrail.kg.gate.rules.model import Constraint, Query, Shape, is_about_the
 from spectrail.kg.gate.rules.queries import Runner, Solution
 from spectrail.kg.gate.rules.syntax import BOUNDS, NODE_KINDS
 from spectrail.kg.rdf.turtle import Node
+from spectrail.kg.rdf.wording import shown
 from spectrail.kg.vocabulary.terms import shorten
 
 _Values = Mapping[Node, list[Node]]  # each focus node's value nodes
@@ -101,7 +102,7 @@ class Validator:
     def _visiting(self, shape: Shape, nodes: Collection[Node]) -> Iterator[_Values]:
         if (visit := (shape, frozenset(nodes))) in self._open:
             raise InputError(
-                f"{shape.place} leads back to itself at {values.shown(min(nodes, key=str))}, and "
+                f"{shape.place} leads back to itself at {shown(min(nodes, key=str))}, and "
                 "SHACL gives such a circle no meaning. Use a path such as sh:oneOrMorePath."
             )
         self._open.add(visit)
@@ -228,11 +229,11 @@ def _unpaired(name: str, own: list[Node], others: list[Node]) -> Iterator[Node]:
 
 def _solved(query: Query, focus: Node, value: Node, solution: Solution) -> Breach:
     if solution.get("failure") == Literal(True):
-        raise InputError(f"{query.place} reports a failure at {values.shown(focus)}. Correct it.")
+        raise InputError(f"{query.place} reports a failure at {shown(focus)}. Correct it.")
 
     def filled(message: Node) -> Literal:
         text = _VARIABLE.sub(
-            lambda name: values.shown(solution[name[1]]) if name[1] in solution else name[0],
+            lambda name: shown(solution[name[1]]) if name[1] in solution else name[0],
             message.value,
         )
         return Literal(text, language=message.language)

@@ -14,7 +14,7 @@ from pyoxigraph import Literal, NamedNode, QuerySolutions, Store
 
 from spectrail.errors import InputError
 from spectrail.kg.rdf.turtle import Node
-from spectrail.kg.vocabulary.terms import PREFIXES, shorten
+from spectrail.kg.vocabulary.terms import PREFIXES
 
 XSD = PREFIXES["xsd"]
 RELATIONS = {
@@ -96,13 +96,6 @@ def check_constant(node: Node, place: str) -> None:
         raise InputError(f"{place}: {node.value!r} is no xsd:{datatype(node)}. Correct it.")
     if datatype(node) == "dateTime" and not _ZONED.fullmatch(node.value):
         raise InputError(f"{place}: the time {node.value} has no zone. Add Z or an offset.")
-
-
-def shown(node: Node) -> str:
-    """Return a term as a message gives it."""
-    if datatype(node) == "double" and is_well_typed(node):
-        return f"{float(node.value):.12g}"
-    return "not stated" if node is None else shorten(node.value)
 
 
 def as_number(node: Node) -> Node:

@@ -85,7 +85,10 @@ def findings(result: GateResult) -> Iterator[Panel]:
     for title, found in (("Violations", result.violations), ("Warnings", result.warnings)):
         rows = [
             (
-                Link(v.row, make_key(Spectrum.kind, v.row)) if v.row else "the whole set",
+                # The rows of a file are no records here.
+                Link(v.row, make_key(Spectrum.kind, v.row))
+                if v.row and result.iri
+                else v.row or "the whole set",
                 (text := v.message.removeprefix(f"Row {v.row}: "))[:1].upper() + text[1:],
                 v.path and shorten(v.path),
             )

@@ -19,7 +19,7 @@ from spectrail.kg.gate.rules.data import Data, by_predicate
 from spectrail.kg.gate.rules.model import Rules, Shape, Target
 from spectrail.kg.gate.rules.reading import read_rules
 from spectrail.kg.gate.rules.running import Focus, target_key
-from spectrail.kg.gate.rules.syntax import TARGETS
+from spectrail.kg.gate.rules.syntax import COUNTS, QUALIFIED_COUNTS, TARGETS
 from spectrail.kg.gate.rules.values import as_number
 from spectrail.kg.gate.shapes import built_in, class_hierarchy, shapes_graph
 from spectrail.kg.gate.verdicts import Verdict, named_by
@@ -181,6 +181,8 @@ class _Merger:
             implicit = predicate == "rdf:type" and str(quad.object) in _CLASSES
             if not (predicate in TARGETS or (implicit and quad.subject in targeted)):
                 value = self._worded(quad) if predicate == "sh:message" else quad.object
+                if predicate in (*COUNTS, *QUALIFIED_COUNTS):  # pySHACL takes only xsd:integer
+                    value = Literal(int(value.value))
                 triples.append((name(quad.subject), str(quad.predicate), name(value, predicate)))
         for shape, targets in rules.targets.items():
             for target in targets:
@@ -250,6 +252,6 @@ def _differences(
             at = sorted({shorten(shape) for _, shape, _ in results})
             yield (
                 f"pySHACL differs from the gate on this graph: it {does} results of {some(at, 3)} "
-                f"at {some(names, 3)}. Engines differ on attributes as numbers, on a query that "
-                "cannot be worked out, and on the nodes that a query sees."
+                f"at {some(names, 3)}. Engines can differ on attributes, patterns, times and "
+                "queries. The gate's verdict is the one that binds."
             )

@@ -150,7 +150,9 @@ def gate(
 @operation("gate", "POST /gate 200", "analyst", slow=True, passes=lambda r: r.conforms)
 def gate_data(
     workspace: Session | None,
-    data: Annotated[OneFile, "A set as Turtle, N-Triples or JSON-LD.", Offer(flag="--data")],
+    data: Annotated[
+        OneFile, "A set as Turtle, N-Triples or JSON-LD.", Offer(flag="--data", metavar="FILE")
+    ],
     *,
     shapes: _Tried = None,
     engine: _Engine = None,

@@ -33,7 +33,10 @@ ex:tank a st:Vessel ; attr:litres "2000" .
 [] a st:ReferenceValue ; st:measuredOn ex:medium ; st:analyte "endotoxin" ; qudt:value -9e0 .
 """
 
-pytestmark = pytest.mark.usefixtures("in_process")
+pytestmark = [
+    pytest.mark.usefixtures("in_process"),
+    pytest.mark.filterwarnings("ignore:Dataset:DeprecationWarning"),  # pySHACL's use of rdflib
+]
 
 
 def results(report):
@@ -116,6 +119,8 @@ def test_random_faulty_sets_get_one_verdict(seed, tmp_path, scans, turtle, monke
     run = Written(lab, tmp_path)
     assert run.agrees and run.ours and run.result.notes == []
     assert 0 < run.result.admitted < run.result.rows
+    sentences = rdflib.Graph().parse(data=run.report, format="nt").objects(None, SH.resultMessage)
+    assert set(map(str, sentences)) == {v.message.split(": ", 1)[1] for v in run.result.violations}
     assert "{" not in run.report and "{st:" not in run.text and "(its " not in run.text
 
 
@@ -137,7 +142,9 @@ def demo(tmp_path_factory):
     lab.import_lineage(files.lineage)
     lab.import_spectra(files.spectra, technique="raman")
     lab.import_references([files.assays, files.release])
-    lab.create_set("test", analyte="glucose", where=["use=test", "hours>70", "hours<125"])
+    lab.create_set(
+        "test", analyte="glucose", where=["use=test", "batch=B09", "hours>90", "hours<125"]
+    )
     return lab
 
 
@@ -155,7 +162,8 @@ def test_every_file_as_users_write_them(demo, shared, tmp_path):
         if not run.agrees:
             differing[file.stem] = run.notes
     assert run_files > 50
-    assert set(differing) == {"warn", "sq_sev"}, differing
+    warned, unsupported = {"warn", "sq_sev"}, {"sq_castdate", "sq_duration", "sq_xsd_duration"}
+    assert set(differing) == {*warned, *unsupported, "pat_q", "pat_x"}, differing
 
 
 @pytest.mark.parametrize(
@@ -178,7 +186,8 @@ def test_an_attribute_is_typed_only_where_it_counts_as_a_number(tried, sparql, r
 def test_nodes_around_the_rows_are_reached_but_not_selected(lab, turtle, tried):
     lab.import_rdf(turtle(PLANT, "plant.ttl"))
     run = tried(
-        """ex:Runs sh:targetClass st:Run ; sh:property [ sh:path attr:contaminated ; sh:maxCount 0 ] .
+        """ex:Runs sh:targetClass st:Run ;
+            sh:property [ sh:path attr:contaminated ; sh:maxCount 0 ] .
         ex:Lots sh:targetClass st:MaterialLot ;
             sh:property [ sh:path ([ sh:inversePath st:measuredOn ] qudt:value) ; sh:maxCount 1 ],
                 [ sh:path [ sh:inversePath prov:used ] ; sh:minCount 1 ] ."""

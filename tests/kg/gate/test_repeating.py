@@ -114,14 +114,21 @@ def test_random_faulty_sets_get_one_verdict(seed, tmp_path, scans, turtle, monke
     lab, random = faulty_set(tmp_path, seed, scans)
     lab.withdraw(lab.list("reference")[seed]["iri"], reason="So that a pinned assay is withdrawn")
     if seed % 2:
-        rule = f"[ sh:path attr:age ; sh:maxInclusive {random.integers(20, 38)} ]"
+        most, message = random.integers(20, 38), '"it is {attr:age} days old."'
+        rule = f"[ sh:path attr:age ; sh:maxInclusive {most} ; sh:message {message} ]"
         lab.add_shapes(turtle(f"[] sh:targetClass st:Spectrum ; sh:property {rule} ."))
     run = Written(lab, tmp_path)
     assert run.agrees and run.ours and run.result.notes == []
     assert 0 < run.result.admitted < run.result.rows
     sentences = rdflib.Graph().parse(data=run.report, format="nt").objects(None, SH.resultMessage)
     assert set(map(str, sentences)) == {v.message.split(": ", 1)[1] for v in run.result.violations}
-    assert "{" not in run.report and "{st:" not in run.text and "(its " not in run.text
+    assert "{" not in run.text and ("(its attr:age)" in run.text) == bool(seed % 2)
+
+
+def test_each_built_in_message_is_reworded_for_other_engines(lab, tmp_path):
+    lab.gate("s", graph_shapes=(file := tmp_path / "shapes.ttl"))
+    messages = list(rdflib.Graph().parse(file).objects(None, SH.message))
+    assert len(messages) > 15 and not any("{" in text or "(its " in text for text in messages)
 
 
 def test_the_command_line_of_pyshacl_with_the_shipped_shapes(tmp_path, scans, cli):

@@ -13,7 +13,8 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from spectrail.api.encoding import problem, problem_of
-from spectrail.api.http import observing, site
+from spectrail.api.http import nodes, observing, site
+from spectrail.api.http.arguments import check_address
 from spectrail.api.http.guard import Guard
 from spectrail.api.http.openapi import with_named_parts
 from spectrail.api.http.responses import PROBLEMS, problem_response, wants_page
@@ -21,6 +22,7 @@ from spectrail.api.http.routes import HttpSpelling
 from spectrail.api.presenters.panels import Notes
 from spectrail.api.web.forms import FormSpelling
 from spectrail.api.web.frame import by_script, page
+from spectrail.api.web.records import record_page
 from spectrail.api.web.signing_in import invite
 from spectrail.api.web.site import add_pages
 from spectrail.api.workspace import Workspace
@@ -42,7 +44,7 @@ def create_app(workspace: Workspace, *, query_seconds: float | None = None) -> F
         redoc_url=None,
         responses=PROBLEMS,
         generate_unique_id_function=lambda route: route.name,
-        dependencies=[Depends(_spell)],
+        dependencies=[Depends(_begin)],
         exception_handlers={
             SpectrailError: _refusal,
             HTTPException: _refusal,
@@ -56,18 +58,28 @@ def create_app(workspace: Workspace, *, query_seconds: float | None = None) -> F
     add_pages(app)  # first, since a record's page has the same address as its data
     app.include_router(site.router)
     observing.install(app, workspace)
+    nodes.install(app, workspace.base, record_page)  # last, so that it hides no other route
     described = app.openapi
     app.openapi = cache(lambda: with_named_parts(described()))  # type: ignore[method-assign]
     return app
 
 
-async def _spell(request: Request) -> AsyncIterator[None]:
+async def _begin(request: Request) -> AsyncIterator[None]:
+    # A page's address also carries what fills its forms, which no signature names.
+    if request.scope["query_string"] and not _is_page(request):
+        check_address(request)
     with spelt(FormSpelling() if by_script(request) or wants_page(request) else HttpSpelling()):
         yield
 
 
+def _is_page(request: Request) -> bool:
+    return str(request.scope["endpoint"].__module__).startswith("spectrail.api.web.")
+
+
 async def _refusal(request: Request, error: Exception) -> Response:
     found = _problem(error, by_script(request) or wants_page(request))
+    if request.scope["path"] == "/sparql" and type(error) is InputError:
+        found = problem(400, found["detail"])  # as the protocol asks
     if wants_page(request):
         notice = Notes("", [found["detail"]], "bad")
         workspace = request.app.state.workspace

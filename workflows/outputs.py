@@ -15,6 +15,7 @@ ENDINGS = {
     "nquads": (".nq", ".nquads"),
     "ntriples": (".nt",),
     "turtle": (".ttl",),
+    "patch": (".rdfp", ".patch"),
     "csv": (".csv",),
     "parquet": (".parquet", ".pq"),
     "html": (".html", ".htm"),

@@ -10,7 +10,8 @@ from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any
 
 import msgspec
-from fastapi import HTTPException
+from fastapi import HTTPException, Request
+from fastapi.dependencies.models import Dependant
 from starlette.datastructures import UploadFile
 
 from spectrail.errors import InputError, LimitError
@@ -111,10 +112,29 @@ def refuse_long(name: str, part: object) -> None:
         raise LimitError(f"{name} has over {MAX_ITEMS:,} items. Send it in parts.")
 
 
+def refuse_unknown(names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            remedy = suggest(name, known) if known else "Leave it out."
+            raise InputError(f"There is no parameter {reprlib.repr(name)} here. {remedy}")
+
+
+def check_address(request: Request) -> None:
+    """Refuse a parameter in the address that the route does not declare."""
+    route = request.scope["route"]
+    described = (route.openapi_extra or {}).get("parameters", ())
+    known = {each["name"] for each in described if each["in"] == "query"}
+    refuse_unknown(request.query_params, known.union(_in_signatures(route.dependant)))
+
+
+def _in_signatures(dependant: Dependant) -> Iterator[str]:
+    yield from (field.alias for field in dependant.query_params)
+    for inner in dependant.dependencies:
+        yield from _in_signatures(inner)
+
+
 def _known(name: str, parameters: Mapping[str, Parameter]) -> Parameter:
-    if name not in parameters:
-        remedy = suggest(name, parameters) if parameters else "Leave it out."
-        raise InputError(f"There is no parameter {reprlib.repr(name)} here. {remedy}")
+    refuse_unknown([name], parameters)
     return parameters[name]
 
 

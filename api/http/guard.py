@@ -1,5 +1,7 @@
 """Who may call: every request is authenticated and size-limited before its body is read."""
 
+from base64 import b64decode
+from contextlib import suppress
 from typing import Annotated, cast
 from urllib.parse import quote, urlencode
 
@@ -68,36 +70,61 @@ class Guard:
         """Note who is calling, or else return the answer that turns them away."""
         path, headers = request.scope["path"], request.headers
         cookie = None if "authorization" in headers else request.cookies.get(self._cookie)
-        by_browser = path == "/sign-in" or (cookie and path not in PUBLIC_PATHS)
+        # A browser repeats a Basic password by itself, as it does a cookie.
+        repeated = cookie or (_scheme(headers) == "basic" and _tells_origin(headers))
+        by_browser = path == "/sign-in" or (repeated and path not in PUBLIC_PATHS)
         if by_browser and request.method not in ("GET", "HEAD") and not _same_origin(headers):
             detail = "A browser may write only from Spectrail's own pages. A program sends a token."
             return problem_response(problem(403, detail))
         if path in PUBLIC_PATHS:
             return None
         try:
-            request.scope["caller"] = authenticate(self._workspace, cookie or _bearer_in(headers))
+            request.scope["caller"] = authenticate(self._workspace, cookie or _token_in(headers))
         except AccessError as error:
             if request.method == "GET" and "authorization" not in headers and wants_page(request):
                 query = request.scope["query_string"].decode("latin-1")
-                onward = urlencode({"next": quote(path) + (f"?{query}" if query else "")})
+                onward = urlencode({"next": sent_path(request) + (f"?{query}" if query else "")})
                 return RedirectResponse(f"/sign-in?{onward}", 303)
             ended = cookie or "spectrail-form" in headers
             detail = (
                 "Your session has ended. Sign in again in another tab." if ended else str(error)
             )
-            return problem_response(problem(401, detail), {"WWW-Authenticate": "Bearer"})
+            refusal = problem_response(problem(401, detail), {"WWW-Authenticate": "Bearer"})
+            # Some SPARQL clients wait to be asked. A browser that is asked shows a dialog.
+            browser = headers.get("user-agent", "").startswith("Mozilla/") or _tells_origin(headers)
+            if path == "/sparql" and not browser:
+                refusal.headers.append("WWW-Authenticate", 'Basic realm="Spectrail"')
+            return refusal
         except SpectrailError as error:
             return problem_response(problem_of(error))
         return None
 
 
-def _bearer_in(headers: Headers) -> str:
-    scheme, _, bearer = headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer":
-        raise AccessError(
-            "Send the header `Authorization: Bearer TOKEN`. `spectrail token create` makes one."
-        )
-    return bearer.strip()
+def sent_path(request: Request) -> str:
+    """Return the path still percent-encoded, in which a slash within an id is not a separator."""
+    return quote(request.scope["raw_path"].partition(b"?")[0], safe="/%")
+
+
+def _scheme(headers: Headers) -> str:
+    return headers.get("authorization", "").partition(" ")[0].lower()
+
+
+def _token_in(headers: Headers) -> str:
+    scheme, sent = _scheme(headers), headers.get("authorization", "").partition(" ")[2].strip()
+    if scheme == "bearer":
+        return sent
+    with suppress(ValueError):
+        if scheme == "basic" and (token := b64decode(sent).decode().partition(":")[2]):
+            return token
+    raise AccessError(
+        "Send the header `Authorization: Bearer TOKEN`, or the token as a Basic password. "
+        "`spectrail token create` makes one."
+    )
+
+
+def _tells_origin(headers: Headers) -> bool:
+    """A browser does so whenever it writes."""
+    return "origin" in headers or "sec-fetch-site" in headers
 
 
 def _same_origin(headers: Headers) -> bool:

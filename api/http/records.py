@@ -9,7 +9,8 @@ from spectrail.api.http.responses import json_response, not_acceptable, preferre
 from spectrail.api.workspace import Workspace
 from spectrail.workflows.audit.showing import Format
 from spectrail.workflows.prediction.cards import Card
-from spectrail.workflows.views.records import ontology_text
+from spectrail.workflows.queries.describing import ontology_document
+from spectrail.workflows.queries.querying import GRAPH_TYPES
 
 router = APIRouter(tags=["records"])
 
@@ -24,7 +25,7 @@ _AS_RDF: dict[int | str, dict[str, Any]] = {
 }
 
 
-def _negotiated(
+def negotiated(
     request: Request, workspace: Workspace, name: str, format: Format | None = None
 ) -> Response:
     named = next((media for media, each in _FORMATS.items() if each == format), None)
@@ -39,21 +40,26 @@ def _negotiated(
 @router.get("/predictions/{id:path}", response_model=Card, responses=_AS_RDF)
 def card(request: Request, workspace: Reader, id: str) -> Response:
     """The anatomy card of a prediction, by its id or IRI."""
-    return _negotiated(request, workspace, id if ":" in id else f"prediction:{id}")
+    return negotiated(request, workspace, id if ":" in id else f"prediction:{id}")
 
 
 @router.get("/records/{kind}/{id:path}", response_model=dict[str, Any], responses=_AS_RDF)
 def show(request: Request, workspace: Reader, kind: str, id: str) -> Response:
     """Any record. `id@N` picks a revision or version."""
-    return _negotiated(request, workspace, f"{kind}:{id}")
+    return negotiated(request, workspace, f"{kind}:{id}")
 
 
 @router.get("/records", response_model=dict[str, Any], responses=_AS_RDF)
 def find(request: Request, workspace: Reader, id: str, format: Format | None = None) -> Response:
     """Any record, by its IRI, `kind:id` or id."""
-    return _negotiated(request, workspace, id, format)
+    return negotiated(request, workspace, id, format)
 
 
-@router.get("/ontology", response_class=Response, responses={200: {"content": {"text/turtle": {}}}})
-def ontology(workspace: Viewer) -> Response:
-    return Response(ontology_text(), media_type="text/turtle")
+_AS_GRAPH: dict[int | str, dict[str, Any]] = {200: {"content": {each: {} for each in GRAPH_TYPES}}}
+
+
+@router.get("/ontology", response_class=Response, responses=_AS_GRAPH)
+def ontology(request: Request, workspace: Viewer) -> Response:
+    if (media_type := preferred(request, GRAPH_TYPES)) is None:
+        raise not_acceptable([*GRAPH_TYPES, "text/html"])
+    return Response(ontology_document(media_type), 200, {"Vary": "Accept"}, media_type)

@@ -43,7 +43,8 @@ def wants_page(request: Request) -> bool:
     """Say whether a request asks for HTML above data, as a browser's address bar does."""
     if "html" not in request.headers.get("accept", ""):
         return False
-    return preferred(request, ["application/json", "text/turtle", "text/html"]) == "text/html"
+    offered = ["application/json", "application/ld+json", "text/turtle", "text/html"]
+    return preferred(request, offered) == "text/html"
 
 
 def not_acceptable(offered: Sequence[str]) -> HTTPException:

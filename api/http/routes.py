@@ -31,6 +31,7 @@ from spectrail.workflows.session import Role, Session
 # Given a result and the route's status, it makes the response.
 Answer = Callable[[Any, int], Response]
 _DOWNLOAD = "application/octet-stream"
+_SENT = ("entry", "mapping", "bookmark")  # a result's fields that go with its file, as headers
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
 _AS_OF = Parameter("as_of", Annotated[str, "Answer as the workspace stood at this time."])
 
@@ -63,9 +64,10 @@ def run_served(operation: Operation, workspace: Session, arguments: dict[str, An
     if path.is_dir():
         path = Path(shutil.make_archive(str(path), "zip", path))
     name = path.name if path.suffix else path.name + ENDINGS[result.format][0]
-    return FileResponse(
-        path, filename=name, media_type=_DOWNLOAD, background=BackgroundTask(folder.cleanup)
-    )
+    headers = {
+        f"Spectrail-{key}": str(getattr(result, key)) for key in _SENT if hasattr(result, key)
+    }
+    return FileResponse(path, 200, headers, _DOWNLOAD, BackgroundTask(folder.cleanup), name)
 
 
 class Route:

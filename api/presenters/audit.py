@@ -21,7 +21,7 @@ from spectrail.api.presenters.values import as_shown, is_numeric, shortened, ver
 from spectrail.messages import call
 from spectrail.workflows.admin.backups import Backup
 from spectrail.workflows.admin.migrating import Migration
-from spectrail.workflows.audit.exporting import Export
+from spectrail.workflows.audit.exporting import Export, GraphExport
 from spectrail.workflows.audit.history import TrailEntry
 from spectrail.workflows.audit.impact import Impact
 from spectrail.workflows.audit.refitting import Shift
@@ -38,6 +38,11 @@ _ALWAYS_COUNTED = ("sets", "models", "predictions")
 SHIFTS_SHOWN = 5
 
 says(Export, lambda made: f"Wrote {made.count:,} {made.of} to {made.file}.")
+says(
+    GraphExport,
+    lambda made: f"Wrote {made.count:,} {made.of} to {made.file}, up to entry {made.entry}.",
+    lambda made: f"Bookmark: {made.bookmark}",
+)
 says(
     Backup,
     lambda made: f"Wrote {made.entries:,} entries to {made.file}.",
@@ -175,7 +180,7 @@ def _answer(answer: QueryAnswer) -> Panels:
         rows = [[str(c) if is_numeric(c) else c for c in row] for row in plain_rows(answer)]
         yield Table("", answer["head"]["vars"], rows, empty="Nothing matches.")
     else:
-        yield Notes("", [Code(json.dumps(answer, ensure_ascii=False))])
+        yield Notes("", [Code(json.dumps(answer, ensure_ascii=False, indent=2))])
 
 
 @present_all.register

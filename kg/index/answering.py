@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import msgspec
 from pyoxigraph import (
     QueryBoolean,
     QueryResultsFormat,
@@ -18,6 +19,7 @@ from pyoxigraph import (
 )
 
 from spectrail.errors import InputError, LimitError, StorageError
+from spectrail.kg.rdf.jsonld import compact
 from spectrail.kg.vocabulary.shipped import check_quantity_terms, check_terms
 from spectrail.kg.vocabulary.terms import PREFIXES
 
@@ -145,6 +147,9 @@ def written(results: Any, results_type: str, graph_type: str) -> bytes:
     if isinstance(results, QuerySolutions | QueryBoolean):
         output.write(f"{results_type}\n".encode())
         results.serialize(output, RESULT_TYPES[results_type])
+    elif GRAPH_TYPES[graph_type] == RdfFormat.JSON_LD:
+        serialize(results, output, RdfFormat.N_TRIPLES)
+        return f"{graph_type}\n".encode() + msgspec.json.encode(compact(output.getvalue().decode()))
     else:
         output.write(f"{graph_type}\n".encode())
         serialize(results, output, GRAPH_TYPES[graph_type], prefixes=PREFIXES)

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
+import msgspec
 from pyoxigraph import RdfFormat, parse, serialize
 
 from spectrail.errors import InputError
+from spectrail.kg.rdf.jsonld import compact
 from spectrail.kg.records.base import (
     Attributes,
     Field,
@@ -94,10 +96,14 @@ def ntriples(triples: Iterable[Triple]) -> str:
     return "".join([f"{subject} {predicate} {value} .\n" for subject, predicate, value in triples])
 
 
-def rewrite(text: str, format: str) -> str:
-    """Return N-Triples in another syntax, with every digit kept."""
+def rewrite(text: str, format: str, about: str | None = None) -> str:
+    """Return N-Triples in another syntax, with every digit kept. JSON-LD starts at `about`."""
     if format not in FORMATS:
         raise InputError(f"There is no RDF format {format!r}. Use {', '.join(FORMATS)}.")
+    if format == "jsonld":
+        plain = serialize(parse(text, RdfFormat.N_TRIPLES), format=RdfFormat.N_TRIPLES) or b""
+        document = msgspec.json.encode(compact(plain.decode(), about))
+        return msgspec.json.format(document).decode() + "\n"
     quads = dict.fromkeys(parse(text, RdfFormat.N_TRIPLES))
     ordered = sorted(quads, key=lambda quad: str(quad.subject))
     return (serialize(ordered, format=FORMATS[format], prefixes=PREFIXES) or b"").decode()

@@ -4,8 +4,9 @@ import difflib
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-from pyoxigraph import NamedNode, Quad, RdfFormat, parse
+from pyoxigraph import BlankNode, NamedNode, Quad, RdfFormat, parse
 
 from spectrail.errors import InputError
 from spectrail.kg.vocabulary.terms import PREFIXES, shorten
@@ -29,7 +30,15 @@ def _ontology_files() -> list[str]:
 
 @cache
 def ontology() -> list[Quad]:
-    return [quad for name in _ontology_files() for quad in shipped("ontology", name)]
+    """Return its triples. Blank nodes are numbered, so that every export names them alike."""
+    labels: dict[BlankNode, BlankNode] = {}
+
+    def stable(node: Any) -> Any:
+        blank = isinstance(node, BlankNode)
+        return labels.setdefault(node, BlankNode(f"spectrail{len(labels)}")) if blank else node
+
+    quads = (quad for name in _ontology_files() for quad in shipped("ontology", name))
+    return [Quad(stable(quad.subject), quad.predicate, stable(quad.object)) for quad in quads]
 
 
 def ontology_text() -> str:

@@ -4,14 +4,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pyoxigraph import DefaultGraph, RdfFormat, Store
+from pyoxigraph import RdfFormat, Store
 
 from spectrail.chemometrics.locking.linear_form import equation_of
 from spectrail.chemometrics.steps.windows import joined
 from spectrail.errors import InputError
 from spectrail.extras import needing
+from spectrail.kg.index.feed import Bookmark, entry_named, write_graph, write_patch
 from spectrail.kg.lineage.life import find_record
 from spectrail.kg.records.derived import Model
+from spectrail.messages import option
 from spectrail.workflows.audit.crates import write_crate
 from spectrail.workflows.audit.showing import list_records
 from spectrail.workflows.declaring.operation import operation
@@ -25,8 +27,8 @@ from spectrail.workflows.session import Session
 from spectrail.workflows.spreadsheets import csv_text
 
 _RDF = {"nquads": RdfFormat.N_QUADS, "ntriples": RdfFormat.N_TRIPLES, "turtle": RdfFormat.TURTLE}
-_Format = Literal["crate", "nquads", "ntriples", "turtle", "csv", "parquet"]
-_FORMATS = {"rdf": tuple(_RDF), "predictions": ("csv", "parquet")}
+_Format = Literal["crate", "nquads", "ntriples", "turtle", "patch", "csv", "parquet"]
+_FORMATS = {"rdf": (*_RDF, "patch"), "predictions": ("csv", "parquet")}
 
 CARD_COLUMNS: dict[str, Callable[[Any], object]] = {
     "prediction": lambda card: card.id,
@@ -71,6 +73,13 @@ class Export(Result):
     of: str  # what is counted
 
 
+class GraphExport(Export):
+    deleted: int  # how many of a patch's rows delete a triple
+    entry: int  # the last that it holds, from which the next patch continues
+    mapping: str  # the version of the rules that make triples of records
+    bookmark: str  # the entry with its hash and the mapping, so that both are checked
+
+
 @operation("export", "GET /export", "viewer", past=True)
 def export(
     workspace: Session,
@@ -79,12 +88,21 @@ def export(
     *,
     format: Annotated[_Format | None, "By default, the file's ending says."] = None,
     where: Where = None,
+    since: Annotated[
+        str | int | None,
+        "Write the graph's changes after this entry or bookmark, as RDF Patch. 0 gives it all.",
+        Offer(metavar="ENTRY"),
+    ] = None,
 ) -> Export:
     """Write a record as an RO-Crate, a linear model's coefficients, all RDF, or predictions.
 
     Example: spectrail export glucose@1 --output glucose.zip
     """
     view, allowed = workspace.frozen(), _FORMATS.get(what, ("crate", "csv"))
+    if since is not None:
+        if what != "rdf" or format not in (None, "patch"):
+            raise InputError(f"{option('since')} goes only with rdf as a patch. Leave it out.")
+        allowed = ("patch",)
     if format is None:
         check_ending(output, *allowed)
     chosen = format or format_named_by(output) or allowed[0]
@@ -94,8 +112,10 @@ def export(
         raise InputError("Conditions narrow only an export of predictions. Leave them out.")
     with new_file(output, chosen) as draft:
         if what == "rdf":
-            count, of = _write_graph(view, draft, _RDF[chosen]), "triples"
-        elif what == "predictions":
+            return _write_graph(
+                view, draft, str(output), chosen, "0" if since is None else str(since)
+            )
+        if what == "predictions":
             cards = list_records(view, "prediction", where=where)
             count, of = _write_cards(cards, draft, chosen), "predictions"
         elif chosen == "csv":
@@ -105,11 +125,17 @@ def export(
     return Export(str(output), chosen, count, of)
 
 
-def _write_graph(workspace: Session, path: Path, format: RdfFormat) -> int:
-    with workspace.index.snapshot(workspace.records) as snapshot:
+def _write_graph(workspace: Session, draft: Path, name: str, format: str, since: str) -> Export:
+    records = workspace.records
+    start, end = entry_named(records, since), Bookmark.at(records, records.upto)
+    with workspace.index.snapshot(records) as snapshot:
         store = Store.read_only(str(snapshot))
-        store.dump(path, format, from_graph=None if format.supports_datasets else DefaultGraph())
-        return len(store)
+        if format == "patch":
+            rows = write_patch(store, records, start, draft)
+            count, of, deleted = rows.total(), "changes", rows["D"]
+        else:
+            count, of, deleted = write_graph(store, draft, _RDF[format]), "triples", 0
+    return GraphExport(name, format, count, of, deleted, end.entry, end.mapping, str(end))
 
 
 def _write_cards(cards: list[CardSummary], path: Path, format: str) -> int:

@@ -96,7 +96,7 @@ def show(
     records = workspace.records
     record = find_record(records, id)
     if format and format != "json":
-        return rewrite(as_ntriples(records, record), format)
+        return rewrite(as_ntriples(records, record), format, records.iri(record.key))
     if view := VIEWS.get(type(record)):
         return view(workspace, record)
     fields = _as_it_stands(lineage := Standing(records), record)

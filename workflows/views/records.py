@@ -75,6 +75,5 @@ from spectrail.kg.records.process import (
     Design as Design,
     EndPoint as EndPoint,
 )
-from spectrail.kg.vocabulary.shipped import ontology_text as ontology_text
 from spectrail.kg.vocabulary.terms import PREFIXES as PREFIXES, shorten as shorten
 from spectrail.kg.vocabulary.units import unit_table as unit_table

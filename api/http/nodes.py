@@ -1,0 +1,48 @@
+"""The path of each node's IRI, so that a link resolves once the base's host leads here."""
+
+import re
+from collections.abc import Callable
+from urllib.parse import unquote, urlsplit
+
+from fastapi import FastAPI, Request, Response
+from starlette.convertors import PathConvertor, register_url_convertor
+
+from spectrail.api.http.guard import Reader, sent_path
+from spectrail.api.http.records import negotiated
+from spectrail.api.http.responses import wants_page
+from spectrail.api.workspace import Workspace
+from spectrail.errors import NotFoundError
+from spectrail.workflows.audit.showing import Format
+from spectrail.workflows.views.records import KINDS, make_key
+
+Page = Callable[[Request, Workspace, str], Response]
+
+# What follows the kind: an id, perhaps a revision, and perhaps the words that name a part.
+_NAME = re.compile(r"(?P<id>[^/]+)(/(?P<revision>[1-9][0-9]{0,8}))?(/[A-Za-z][^/]*(/.+)?)?")
+
+
+class _Key(PathConvertor):
+    regex = f"(?:{'|'.join(kind for kind in KINDS if not KINDS[kind].private)})/(?s:.+)"
+
+
+register_url_convertor("key", _Key())
+
+
+def install(app: FastAPI, base: str, page: Page) -> None:
+    """Add the route, unless the base is one whose nodes have no path, such as a URN."""
+    address = urlsplit(base)
+    if not address.path.startswith("/") or "#" in base or "?" in base:
+        return
+
+    @app.get(f"{unquote(address.path)}{{key:key}}", include_in_schema=False)
+    def node(
+        request: Request, workspace: Reader, key: str, format: Format | None = None
+    ) -> Response:
+        path = sent_path(request)
+        if not (name := _NAME.fullmatch(path.split("/", address.path.count("/") + 1)[-1])):
+            raise NotFoundError(f"{path} is not a node's path. Write KIND/ID or KIND/ID/REVISION.")
+        kind, revision = key.partition("/")[0], int(name["revision"] or 1)
+        iri = base + make_key(kind, unquote(name["id"]), revision)
+        if wants_page(request) and not format:
+            return page(request, workspace, iri)
+        return negotiated(request, workspace, iri, format)

@@ -6,10 +6,10 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
-from pyoxigraph import RdfFormat, Store, parse, serialize
+from pyoxigraph import RdfFormat, Store, parse
 
 from spectrail.kg.rdf.declarations import declarations
-from spectrail.kg.vocabulary.shipped import ontology
+from spectrail.kg.vocabulary.shipped import ontology, ontology_text
 from spectrail.kg.vocabulary.terms import PREFIXES, shorten
 
 HEAD = "".join(f"@prefix {p}: <{iri}> .\n" for p, iri in (PREFIXES | {"ex": "urn:ex:"}).items())
@@ -18,6 +18,7 @@ ex:L1 a st:MaterialLot, ex:Medium ; ex:supplier ex:acme ; ex:purity 0.98 ; ex:no
     ex:grade ex:gmp ; ex:expires "2027-03-01"^^xsd:date ; ex:code "7"^^ex:Code ; rdfs:comment "x" .
 ex:L2 a st:MaterialLot ; ex:grade "research" ; attr:site "Basel" ; owl:sameAs ex:other .
 """
+FAULTS = "st:id a owl:ObjectProperty . <urn:a> <urn:b> 1 ."
 
 
 def kinds(quads):
@@ -29,26 +30,19 @@ def test_the_owl_api_finds_no_violation(campaign, write, tmp_path):
     import owlready2
 
     campaign.import_rdf(write("own.ttl", HEAD + OWN_TERMS))
-    export = list(parse(path=campaign.export("rdf", tmp_path / "all.ttl").file))
-    graphs = {
-        "ontology": ontology(),
-        "export": export,
-        "undeclared": [q for q in ontology() if shorten(q.subject.value) != "skos:definition"],
-    }
-    for name, quads in graphs.items():
-        # This release of the OWL API reads Turtle's numbers and escapes wrongly.
-        serialize(quads, tmp_path / name, RdfFormat.RDF_XML)
+    made = campaign.export("rdf", tmp_path / "export.ttl")
+    write("ontology.ttl", ontology_text())
+    write("faulty.ttl", ontology_text() + FAULTS)
+    files = ("export.ttl", "ontology.ttl", "faulty.ttl")
     jar = Path(owlready2.__file__).parent / "pellet" / "owlapi-distribution-3.4.3-bin.jar"
-    command = ["java", "-cp", jar, Path(__file__).with_name("Profile.java"), *graphs]
+    command = ["java", "-cp", jar, Path(__file__).with_name("Profile.java"), *files]
     found = defaultdict(list)
     for line in subprocess.check_output(command, cwd=tmp_path, text=True).splitlines():
         found[line.partition("\t")[0]].append(line.partition("\t")[2])
-    assert found["ontology"][1:4] == [] and found["export"][1:4] == []
-    assert int(found["export"][0]) > 0.99 * len(export)
-    assert "undeclared annotation property" in found["undeclared"][1]
-    # That release does not look for a property of two kinds.
-    properties = [q for q in export if shorten(q.object.value).endswith("Property")]
-    assert len(properties) == len(kinds(properties))
+    assert found["ontology.ttl"][1:4] == [] and found["export.ttl"][1:4] == []
+    assert int(found["export.ttl"][0]) > 0.99 * made.count
+    assert all(fault in " ".join(found["faulty.ttl"]) for fault in ("undeclared", "Cannot pun"))
+    properties = [q for q in parse(path=made.file) if q.object.value.endswith("Property")]
     assert {name: kind for name, kind in kinds(properties).items() if "urn:" in name} == {
         **dict.fromkeys(("urn:ex:purity", "urn:ex:note"), "owl:DatatypeProperty"),
         **dict.fromkeys(

@@ -115,7 +115,7 @@ def refuse_long(name: str, part: object) -> None:
 def refuse_unknown(names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
-            remedy = suggest(name, known) if known else "Leave it out."
+            remedy = suggest(name, known) if known else "See /openapi.json."
             raise InputError(f"There is no parameter {reprlib.repr(name)} here. {remedy}")
 
 

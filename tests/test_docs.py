@@ -61,6 +61,9 @@ def test_examples_on_the_demo(campaign, story, write, tmp_path, monkeypatch, col
     ).conforms
     lab.correct("B02-D08:glucose", value=1, reason="So that the example changes something")
     run(blocks("docs/audit.md", "sh")[0])
+    run(blocks("docs/linked-data.md", "sh")[0])
+    exec(blocks("docs/linked-data.md", "python")[0], names)
+    assert len(names["copy"]) == lab.export("rdf", "linked.nt").count
 
 
 def test_all_that_is_derived_from_the_declarations_is_current():

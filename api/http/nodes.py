@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote, urlencode, urlsplit
 
 from fastapi import FastAPI, Request, Response
+from fastapi.responses import RedirectResponse
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from spectrail.api.http.guard import Reader, sent_path
@@ -13,7 +14,7 @@ from spectrail.api.http.responses import wants_page
 from spectrail.api.workspace import Workspace
 from spectrail.errors import NotFoundError
 from spectrail.workflows.audit.showing import Format
-from spectrail.workflows.views.records import KINDS, make_key
+from spectrail.workflows.views.records import KINDS, User, make_key
 
 Page = Callable[[Request, Workspace, str], Response]
 
@@ -26,6 +27,15 @@ class _Key(PathConvertor):
 
 
 register_url_convertor("key", _Key())
+
+
+def _described(request: Request, iri: str) -> Response:
+    """Lead to what the graph says of a node with no record, as an author with no account is."""
+    asked = {"query": f"DESCRIBE <{iri}>"}
+    if time := request.query_params.get("as_of"):
+        asked["as_of"] = time
+    place = "/app/sparql" if wants_page(request) else "/sparql"
+    return RedirectResponse(f"{place}?{urlencode(asked)}", 303, {"Vary": "Accept"})
 
 
 def install(app: FastAPI, base: str, page: Page) -> None:
@@ -42,7 +52,9 @@ def install(app: FastAPI, base: str, page: Page) -> None:
         if not (name := _NAME.fullmatch(path.split("/", address.path.count("/") + 1)[-1])):
             raise NotFoundError(f"{path} is not a node's path. Write KIND/ID or KIND/ID/REVISION.")
         kind, revision = key.partition("/")[0], int(name["revision"] or 1)
-        iri = base + make_key(kind, unquote(name["id"]), revision)
+        iri = base + make_key(kind, id := unquote(name["id"]), revision)
+        if kind == User.kind and revision == 1 and not workspace.records.history(User, id):
+            return _described(request, iri)
         if wants_page(request) and not format:
             return page(request, workspace, iri)
         return negotiated(request, workspace, iri, format)

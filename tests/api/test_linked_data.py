@@ -63,6 +63,13 @@ def test_the_demos_nodes_resolve_after_signing_in(campaign, story, client_for, c
     assert parse_qs(urlsplit(onward).query) == {"next": [shapes]}
 
 
+def test_an_author_with_no_account_resolves(trained, client_for):
+    client, iri = client_for(trained, "viewer"), f"{trained.base}user/analyst"
+    [node] = client.get(path(iri), headers=JSON_LD).json()["@graph"]
+    assert (node["@id"], node["id"]) == (iri, "analyst")
+    assert "prov:Agent" in client.get(path(iri), headers=PAGE).text
+
+
 @pytest.mark.parametrize("base", ["urn:lab:", "https://lab.example.org/id#"])
 def test_a_base_without_paths_is_served_all_the_same(tmp_path, client_for, base):
     client = client_for(Workspace.init(tmp_path / "lab", base=base))

@@ -166,6 +166,10 @@ def _restated(before: Records, after: Records) -> Change:
             compare_predictions(key, _standing)
         elif isinstance(record, Trigger):
             rewatched.add(record.model)
+        elif isinstance(record, Statement) and then.status(record) != now.status(record):
+            # Another statement may give the very triple that leaves with this one.
+            others = now.facts(record.subject, Statement)
+            new += (triple for fact in others for triple in _claims(fact, after.base))
     for model in rewatched:
         compare_predictions(model, _watchers)
     return lapsed, new

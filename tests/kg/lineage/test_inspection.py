@@ -11,6 +11,7 @@ import rdflib
 
 from spectrail import Workspace
 from spectrail.kg.index import embedded
+from spectrail.kg.vocabulary.terms import PREFIXES
 
 G_PER_L = "unit:GM-PER-L"
 
@@ -181,3 +182,15 @@ def test_an_index_of_other_mapping_code_is_rebuilt(stocked, tmp_path, monkeypatc
         source.write("# A later release\n")
     assert stocked.index.position(stocked.records) == 0
     assert Workspace.open(stocked.directory).query("ASK { ?set a st:CalibrationSet }")["boolean"]
+
+
+@pytest.mark.parametrize("facts", ["prov:wasGeneratedBy ex:R ; prov:used ex:R", "ex:p 1.50, 1.5"])
+def test_a_triple_stays_while_any_statement_gives_it(lab, write, facts):
+    prefixes = (
+        f"@prefix ex: <urn:ex:> . @prefix st: <{PREFIXES['st']}> . @prefix prov: "
+        f"<{PREFIXES['prov']}> ."
+    )
+    lab.import_rdf(write("facts.ttl", f"{prefixes} ex:R a st:Run . ex:B a st:Batch ; {facts} ."))
+    lab.query("ASK {}")
+    lab.withdraw(lab.list("statement")[-1]["iri"], reason="Said twice")
+    assert lab.verify().ok

@@ -20,6 +20,7 @@ _EQUIPMENT = (Run.kind, Vessel.kind)
 # These lead away from the row: to the program, and to a spectrum that the set may have left out.
 _NOT_FOLLOWED = (term("st:software"), term("st:matchedSpectrum"))
 _TO_ASSAYS = (term("st:measuredOn"), term("st:analyte"), DERIVED_FROM)
+_TYPING = (TYPE, term("rdfs:subClassOf"))
 
 
 class Context:
@@ -91,7 +92,9 @@ class Context:
         seen, assayed = set(level), any(map(follows, _TO_ASSAYS))
         while level:
             self._fetch(level)
-            found += (t for key in level for t in self.triples(key) if t[1] == TYPE or reads(t[1]))
+            found += (
+                t for key in level for t in self.triples(key) if t[1] in _TYPING or reads(t[1])
+            )
             beyond = [other for key in level for other in self._leads(key, follows)]
             materials = list(filter(is_material, level)) if assayed else []
             self._lineage.fetch_linking(materials, Reference)

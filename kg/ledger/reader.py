@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import cache, lru_cache
 from typing import Any, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 import msgspec
 import numpy as np
@@ -14,8 +15,31 @@ from numpy.typing import NDArray
 import spectrail.kg.records.kinds  # noqa: F401
 from spectrail.errors import InputError, IntegrityError, NotFoundError, StorageError
 from spectrail.kg.ledger.chain import END, Entry, Ledger
-from spectrail.kg.records.base import KEY, KINDS, Key, R, Record, split_key
-from spectrail.kg.records.facts import Analyte, Origin, Spectrum
+from spectrail.kg.records.base import (
+    KEY,
+    KINDS,
+    Key,
+    R,
+    Record,
+    id_of,
+    kind_of,
+    label_of,
+    make_key,
+    split_key,
+)
+from spectrail.kg.records.facts import (
+    ASSAY_EQUIPMENT,
+    Analyte,
+    Identity,
+    Origin,
+    Prefix,
+    Spectrum,
+    Statement,
+    Term,
+    alias_of,
+)
+from spectrail.kg.vocabulary.terms import PREFIXES, SAME_AS, SUBCLASS_OF, is_iri
+from spectrail.kg.walking import reached
 from spectrail.messages import call, suggest
 
 FORMAT_VERSION = 1
@@ -33,6 +57,8 @@ _KIND_SPELLINGS = {
     "calibration_set": "set",
     "reference_value": "reference",
 }
+_NODE_KINDS = [kind for kind, found in KINDS.items() if issubclass(found, Identity)]
+_OLDER_ALIASES: WeakKeyDictionary[Ledger, dict[str, list[str]]] = WeakKeyDictionary()
 
 
 @cache
@@ -55,11 +81,26 @@ def decode(entry: Entry) -> Record:
 @lru_cache(maxsize=4096)
 def spell_kind(text: str) -> str:
     """Return a kind as Spectrail spells it, from any letter case, spacing or plural."""
+    if is_iri(text):
+        return text.strip("<>")
     word = re.sub(r"[\s_-]+", "_", text.strip().casefold())
     for form in (word, word.removesuffix("s")):
         if (kind := _KIND_SPELLINGS.get(form, form)) in KINDS:
             return kind
     return word
+
+
+def _older_aliases(ledger: Ledger) -> dict[str, list[str]]:
+    """Return, by IRI, the ids of the aliases that have no look-up. No more are ever stored."""
+    if ledger not in _OLDER_ALIASES:
+        found: dict[str, list[str]] = {}
+        for entry in ledger.of_kind(Statement.kind, END):
+            if entry.revision == 1 and SAME_AS.encode() in entry.body:
+                fact = cast(Statement, decode(entry))
+                if fact.predicate == SAME_AS and fact.iri and not fact.alias:
+                    found.setdefault(fact.iri, []).append(fact.id)
+        _OLDER_ALIASES[ledger] = found
+    return _OLDER_ALIASES[ledger]
 
 
 class Records:
@@ -222,6 +263,8 @@ class Records:
         found = [record for record in found if record.key not in implied]
         # A model is often named after its analyte, and it is the model that people mean.
         found = [record for record in found if not isinstance(record, Analyte)] or found
+        # A reagent lot L2 does not take the bare id from the medium lot L2.
+        found = [record for record in found if record.kind not in ASSAY_EQUIPMENT] or found
         if not found:
             raise NotFoundError(
                 f"Nothing here has the id {name!r}. Ids are case-sensitive; "
@@ -247,7 +290,72 @@ class Records:
                 id, revision = match[1], int(match[2])
                 if found := [r for kind in among for r in self._revision(kind, id, revision)]:
                     return found
+        for among, text in readings:
+            match = _VERSIONED_NAME.fullmatch(text)
+            found = self._by_iri(text, among, None)
+            if found := found or (self._by_iri(match[1], among, int(match[2])) if match else []):
+                return found
         return []
+
+    def _by_iri(self, name: str, kinds: list[str], revision: int | None) -> list[Record]:
+        named = (split_key(key) for key in self.known_as(name) if kind_of(key) in kinds)
+        return [record for kind, id, _ in named for record in self._revision(kind, id, revision)]
+
+    def id_for(self, name: str, record_type: type[Record]) -> str:
+        """Return the id that a cell or an option gives, be it as such or as a known IRI."""
+        if not is_iri(name) or self.history(record_type, name):
+            return name
+        keys = self.named_by(name.strip("<>"))
+        if own := [key for key in keys if kind_of(key) == record_type.kind]:
+            return id_of(own[0])
+        # Records of several kinds may share an id, even one that is an IRI.
+        if others := [key for key in keys if id_of(key) != name]:
+            raise InputError(
+                f"{name} is {label_of(others[0])}, and is given here as a {record_type.kind}. "
+                f"Nothing was stored. Give a {record_type.kind}'s id or IRI."
+            )
+        return name.strip("<>")
+
+    def known_as(self, name: str) -> list[Key]:
+        """Return the first revisions of what a user's IRI or prefixed name stands for."""
+        return list(dict.fromkeys(key for iri in self.iris(name) for key in self.named_by(iri)))
+
+    def iris(self, name: str) -> list[str]:
+        """Return what a name may be as an IRI. Two files may give one prefix different meanings."""
+        prefix, colon, local = name.partition(":")
+        if is_iri(name) or not colon:
+            return [name.strip("<>")] if colon else []
+        return [space + local for short, space in self.prefixes() if short == prefix] or [name]
+
+    def prefixes(self) -> list[tuple[str, str]]:
+        return [*PREFIXES.items(), *((found.name, found.namespace) for found in self.all(Prefix))]
+
+    def named_by(self, iri: str) -> list[Key]:
+        """Return the first revision of what has an IRI: as its own, by owl:sameAs or as its id."""
+        if iri.startswith(self.base) and KEY.fullmatch(key := iri.removeprefix(self.base)):
+            kind, id, _ = split_key(key)
+            if self.ledger.revisions(kind, id, self.upto):
+                return [make_key(kind, id)]
+        aliases = self.linking(alias_of(iri), Statement) or filter(
+            None, (self.current(Statement, id) for id in _older_aliases(self.ledger).get(iri, ()))
+        )
+        return list(dict.fromkeys(alias.subject for alias in aliases)) or [
+            make_key(kind, iri)
+            for kind in _NODE_KINDS
+            if self.ledger.revisions(kind, iri, self.upto)
+        ]
+
+    def axioms(self, iri: str) -> list[Statement]:
+        """Return the statements in force that lead from a user's class to its superclasses."""
+        found: list[Statement] = []
+
+        def above(key: Key) -> Iterator[Key]:
+            own = [fact for fact in self.linking(key, Statement) if fact.predicate == SUBCLASS_OF]
+            found.extend(own)
+            return (fact.term for fact in own if fact.term)
+
+        reached([make_key(Term.kind, iri)], above)
+        return found
 
     def _revision(self, kind: str, id: str, revision: int | None) -> list[Any]:
         entries = self.ledger.revisions(kind, id, self.upto)

@@ -11,6 +11,7 @@ from pyoxigraph import RdfFormat, Store
 from spectrail.errors import InputError
 from spectrail.kg.ledger.reader import spell_kind
 from spectrail.kg.lineage.set_rows import Row, SetGraph
+from spectrail.kg.lineage.traits import TraitReader
 from spectrail.kg.rdf.mapping import ntriples
 from spectrail.kg.records.base import Key, id_of
 from spectrail.kg.vocabulary.shipped import named_queries
@@ -59,18 +60,7 @@ class Groups:
 
     @cached_property
     def _attributes(self) -> list[dict[str, Names]]:
-        self._graph.fetch_attributes()
-        found: list[dict[str, Names]] = []
-        for row in self.rows:
-            inherited = (a for key in row.materials for a in self._graph.lineage.attributes(key))
-            pairs = [*row.spectrum.attributes.items(), *((a.name, a.value) for a in inherited)]
-            if row.spectrum.instrument:
-                pairs.append(("instrument", id_of(row.spectrum.instrument)))
-            own: dict[str, Names] = {}
-            found.append(own)
-            for name, value in pairs:
-                own[spell_kind(name)] = own.get(spell_kind(name), _NONE) | {value}
-        return found
+        return TraitReader(self._graph.lineage).table([row.spectrum for row in self.rows])
 
     @property
     def kinds(self) -> list[str]:

@@ -37,6 +37,7 @@ class Lineage(Reader):
         self._parents: dict[Key, set[Key]] = {}
         self._ends: dict[Key, list[Key]] = {}
         self._ancestors: dict[Key, list[Key]] = {}
+        self._axioms: dict[str, list[Statement]] = {}
 
     def parents(self, key: Key) -> set[Key]:
         """Return what a record was made from. A revision does not derive from what it corrects."""
@@ -274,6 +275,12 @@ class Lineage(Reader):
 
     def attributes(self, material: Key) -> list[Attribute]:
         return self.facts(material, Attribute)
+
+    def axioms(self, iri: str) -> list[Statement]:
+        """Return the statements that lead from a user's class up to all its superclasses."""
+        if iri not in self._axioms:
+            self._axioms[iri] = self.records.axioms(iri)
+        return self._axioms[iri]
 
     def _edge_ends(self, material: Key) -> list[Key]:
         if material not in self._ends:

@@ -3,17 +3,22 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from spectrail.errors import NotFoundError
 from spectrail.kg.ledger.chain import Entry
+from spectrail.kg.ledger.reader import Records, spell_kind
 from spectrail.kg.lineage.relations import Lineage
 from spectrail.kg.records.base import Key, Record, kind_of
 from spectrail.kg.records.derived import CalibrationSet, Model, Prediction, Software
 from spectrail.kg.records.facts import (
+    ASSAY_EQUIPMENT,
     Analyte,
     Attribute,
     Edge,
     Fact,
     File,
     Identity,
+    Origin,
+    Prefix,
     Quantity,
     Reference,
     Spectrum,
@@ -28,11 +33,16 @@ from spectrail.kg.walking import reached
 class Suspects:
     records: list[Record]
     cleared: Record | None = None  # the revision in force, where it is left out
+    unlinked: tuple[Key, ...] = ()  # older assays that name an analyser or reagent lot as text
 
     @property
     def keys(self) -> list[Key]:
         """The nodes that their faults flow from."""
-        return list(dict.fromkeys(key for record in self.records for key in record.subjects()))
+        return list(dict.fromkeys([*self.own, *self.unlinked]))
+
+    @property
+    def own(self) -> list[Key]:
+        return [key for record in self.records for key in record.subjects()]
 
 
 def suspects_of(lineage: Lineage, name: str) -> Suspects:
@@ -41,10 +51,14 @@ def suspects_of(lineage: Lineage, name: str) -> Suspects:
     Unless it is named, a corrected value is left out, since the models retrained on it are sound.
     It never is where the answer would then be that no reference, set or model was touched.
     """
-    named = lineage.records.resolve(name)
+    named = _named(lineage.records, name)
+    if named.kind in ASSAY_EQUIPMENT:
+        return Suspects([named], unlinked=tuple(_unlinked(lineage.records, named)))
     if isinstance(named, Analyte | File | Software | User):
         return Suspects([named, *_made_with(lineage, named)])
-    bare = named.id in (name, name.partition(":")[2])
+    bare = named.id in (name, name.partition(":")[2]) or (
+        not name.startswith(lineage.records.base) and bool(lineage.records.known_as(name))
+    )
     *old, latest = revisions = list(map(lineage.load, lineage.revisions(named.key)))
     if named.versioned:
         return Suspects(revisions if bare else [named])
@@ -53,6 +67,25 @@ def suspects_of(lineage: Lineage, name: str) -> Suspects:
         return Suspects(revisions)
     before, since = (_main_kinds(lineage, Suspects(side).keys) for side in (old, [latest]))
     return Suspects(old, latest) if before and before >= since else Suspects(revisions)
+
+
+def _named(records: Records, name: str) -> Record:
+    """Return a record, or an analyser or reagent lot that only older assays' columns name."""
+    try:
+        return records.resolve(name)
+    except NotFoundError:
+        kind, _, id = name.partition(":")
+        equipment = ASSAY_EQUIPMENT.get(spell_kind(kind))
+        if equipment and any(_unlinked(records, equipment(id=id))):
+            return equipment(id=id)
+        raise
+
+
+def _unlinked(records: Records, equipment: Record) -> Iterator[Key]:
+    for assay in records.every(Reference):
+        is_linked = assay.withdrawn or getattr(assay, equipment.kind)
+        if not is_linked and equipment.key in assay.equipment():
+            yield assay.key
 
 
 def _main_kinds(lineage: Lineage, keys: list[Key]) -> set[str]:
@@ -91,9 +124,15 @@ def _needed_with(lineage: Lineage, record: Record, is_read: Callable[[str], bool
     yield from record.links()
     related: tuple[type[Record], ...] = ()
     if isinstance(record, Identity):
-        related = (Edge, Attribute, Reference)
+        # An analyser's other assays are no part of this record.
+        related = (Attribute,) if record.kind in ASSAY_EQUIPMENT else (Edge, Attribute, Reference)
         statements = lineage.ever(record.key, Statement)
         yield from (s.key for s in statements if s.subject == record.key or is_read(s.predicate))
+    elif isinstance(record, Reference):
+        related = (Statement,)
+    elif isinstance(record, Origin):
+        # A set's conditions and a model's claim may name a term by its prefix.
+        yield from (prefix.key for prefix in lineage.records.all(Prefix))
     elif isinstance(record, Model):
         related = (Validation, Transition, Monitor, Trigger, Alarm)
     yield from (found.key for kind in related for found in lineage.ever(record.key, kind))

@@ -127,7 +127,11 @@ class SetGraph:
             triples = [(node, TYPE, term(material.classes[0]))]
         else:
             triples = describe(self.lineage.load(key), self.base)
-            claims += (*self.lineage.attributes(key), *self.lineage.facts(key, Statement))
+            statements = self.lineage.facts(key, Statement)
+            classes = (fact.iri for fact in statements if fact.predicate == TYPE and fact.iri)
+            # SHACL looks for the user's subclasses in the data.
+            axioms = (axiom for iri in classes for axiom in self.lineage.axioms(iri))
+            claims += (*self.lineage.attributes(key), *statements, *axioms)
         return triples + [triple for claim in claims for triple in claim.claims(self.base)]
 
     def about(self, rows: list[Row], only: frozenset[str]) -> list[Triple]:

@@ -1,29 +1,303 @@
-"""What a spectrum or an assay shares with others: its ancestors, equipment and attributes."""
+"""What a record has under each name: its columns, ancestors, equipment and the user's own terms."""
 
-from collections.abc import Iterator
+import weakref
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain, islice
+from typing import NamedTuple
 
+from spectrail.errors import InputError
 from spectrail.kg.ledger.reader import spell_kind
 from spectrail.kg.lineage.relations import Lineage
-from spectrail.kg.records.base import id_of
-from spectrail.kg.records.facts import Quantity, Spectrum
+from spectrail.kg.rdf.turtle import parse_term
+from spectrail.kg.records.base import Key, Record, id_of, kind_of
+from spectrail.kg.records.derived import DerivedReference
+from spectrail.kg.records.facts import (
+    Attribute,
+    Edge,
+    Identity,
+    Quantity,
+    Reference,
+    Run,
+    Spectrum,
+    Statement,
+    Vessel,
+    equipment_columns,
+    is_material,
+)
+from spectrail.kg.vocabulary.terms import TYPE, is_iri, is_users, local_name, shorten
+from spectrail.messages import some
 
 Traits = dict[str, frozenset[str]]
 
+IRI, TEXT = "iri", "xsd:string"
+
+_NONE: frozenset[str] = frozenset()
+
+
+class Trait(NamedTuple):
+    name: str  # a column's header, a kind or, for one of the user's terms, its IRI
+    value: str
+    datatype: str | None = None  # None for an id
+    key: Key | None = None  # of the node that the value names
+    is_term: bool = False
+
+    @property
+    def known_as(self) -> str:
+        return self.name if self.is_term else spell_kind(self.name)
+
+
+class TraitReader:
+    """Reads what is said of each node once, however many records share it."""
+
+    def __init__(self, lineage: Lineage) -> None:
+        self._lineage = lineage
+        self._said: dict[Key, list[Trait]] = {}
+        self._around: dict[Key, list[Trait]] = {}
+        self._spellings: dict[str, list[str]] = {}
+        self._since: dict[str, int] = {}  # the first entry read that uses each term
+
+    def fetch(self, records: Sequence[Record], *kinds: type[Record]) -> None:
+        """Read some kinds of fact about many records' samples at once."""
+        self._lineage.fetch_linking(filter(None, map(_node_of, records)), *filter(self._has, kinds))
+
+    def columns(self, record: Record) -> list[Trait]:
+        """Return a record's own attributes, then those of its materials, nearest first."""
+        return [*_own(record), *self._inherited(self._materials(record))]
+
+    def values(self, record: Record, name: str, *, nodes: bool = False) -> list[Trait]:
+        """Return what the nearest source has under a name; with `nodes`, every node of it too."""
+        found: list[Trait] = []
+        for layer in self._layers(record):
+            found += [t for t in layer if t.known_as == name and (t.key or not found)]
+            # A column may give a node by its IRI, and that node answers to its id as well.
+            if found and not (nodes or is_iri(found[0].value)):
+                break
+        return found
+
+    def everything(self, record: Record) -> Traits:
+        """Return the values of every source, with the user's terms under their IRIs."""
+        *nearer, described = self._layers(record)
+        if isinstance(record, Reference):
+            repeated = set(equipment_columns(record.attributes).values())
+            nearer[0] = [trait for trait in nearer[0] if trait.name not in repeated]
+        found = _gathered(trait for layer in nearer for trait in layer)
+        return _gathered(described) | found if described else found
+
+    def table(self, records: Sequence[Record]) -> list[Traits]:
+        """Return `everything` of each record, under every name that a term answers to.
+
+        A name that fits several terms means the one stored first, so a later import never changes
+        what a model's stored claim means. `meaning` refuses such a name where a user gives it.
+        """
+        self.fetch(records, Attribute, Statement)
+        rows = list(map(self.everything, records))
+        names, others = set[str]().union(*rows), dict[str, str]()
+        for iri in sorted(names & self._since.keys(), key=self._since.__getitem__):
+            for name in map(spell_kind, self.spellings(iri)):
+                others |= {} if name in names or name in others else {name: iri}
+        for row in rows if others else ():
+            row |= {name: row[iri] for name, iri in others.items() if iri in row}
+        return rows
+
+    def meaning(self, records: Sequence[Record], name: str) -> str:
+        """Return the name under which these records have what a user asks for.
+
+        A kind or a column goes before a term. A name that fits two terms is refused.
+        """
+        spelt = spell_kind(name)
+        if not records or any(
+            t.known_as == spelt for t in chain(*islice(self._layers(records[0]), 2))
+        ):
+            return spelt
+        self.fetch(records, Edge, Attribute, Statement)
+        if any(self.values(record, spelt) for record in records):
+            return spelt
+        terms = {t.name for record in records for t in self._described(record) if t.is_term}
+        return self.one_of(terms, name) or spelt
+
+    def claim(self, records: Sequence[Record], name: str) -> str:
+        """Return the name by which `table` gives what a user asks for: theirs, where it can."""
+        if not self._has(Statement) or (meant := self.meaning(records, name)) not in self._since:
+            return name
+        return (
+            name if self._fitting(self._since, spell_kind(name), folded=True) == [meant] else meant
+        )
+
+    def one_of(self, iris: Collection[str], name: str) -> str | None:
+        """Return the IRI that a local name, a prefixed name or an IRI picks among these."""
+        found = self._fitting(iris, name) or self._fitting(iris, spell_kind(name), folded=True)
+        if len(found) > 1:
+            raise InputError(f"{name!r} fits {some(found)}. Write the IRI of the one you mean.")
+        return found[0] if found else None
+
+    def _fitting(self, iris: Iterable[str], name: str, *, folded: bool = False) -> list[str]:
+        spell = spell_kind if folded else str
+        return sorted(iri for iri in iris if name in map(spell, self.spellings(iri)))
+
+    def spellings(self, iri: str) -> list[str]:
+        """Return the names that a term answers to."""
+        if iri not in self._spellings:
+            fitting = ((name, space) for name, space in self._prefixes if iri.startswith(space))
+            prefixed = (f"{name}:{iri.removeprefix(space)}" for name, space in fitting)
+            self._spellings[iri] = [local_name(iri), *prefixed, iri, f"<{iri}>"]
+        return self._spellings[iri]
+
+    def shown(self, name: str) -> str:
+        """Return a term's prefixed name, if that can mean no other; else the name as it is."""
+        prefixed = self.spellings(name)[1:-2] if name in self._since else []
+        return next((n for n in prefixed if self._bindings[n.partition(":")[0]] == 1), name)
+
+    @cached_property
+    def _prefixes(self) -> list[tuple[str, str]]:
+        return self._lineage.records.prefixes()
+
+    @cached_property
+    def _bindings(self) -> Counter[str]:
+        return Counter(name for name, _ in self._prefixes)
+
+    def _has(self, kind: type[Record]) -> bool:
+        return kind in self._stored
+
+    @cached_property
+    def _stored(self) -> set[type[Record]]:
+        ledger, upto = self._lineage.records.ledger, self._lineage.records.upto
+        return {k for k in (Edge, Attribute, Statement) if ledger.page(k.kind, upto, limit=1)}
+
+    def _layers(self, record: Record) -> Iterator[list[Trait]]:
+        """Yield a record's sources, nearest first. Each is read only when it is asked for."""
+        yield _own(record)
+        materials, kind = self._materials(record), self._lineage.kind
+        yield [*self._made_with(record), *(Trait(kind(k), id_of(k), None, k) for k in materials)]
+        yield self._inherited(materials)
+        yield self._described(record)
+
+    def _materials(self, record: Record) -> list[Key]:
+        return self._lineage.ancestors(node) if (node := _node_of(record)) else []
+
+    def _inherited(self, nodes: list[Key]) -> list[Trait]:
+        nodes = nodes if self._has(Attribute) else []
+        return [Trait(a.name, a.value, TEXT) for n in nodes for a in self._lineage.attributes(n)]
+
+    def _made_with(self, record: Record) -> Iterator[Trait]:
+        keys = [record.instrument] if isinstance(record, Spectrum) else []
+        if isinstance(record, DerivedReference):
+            for assay in record.assays:
+                yield from self._made_with(self._lineage.load(assay))
+        elif isinstance(record, Reference):
+            keys = list(record.equipment())
+            yield from [Trait("method", record.method)] if record.method else ()
+        yield from (Trait(kind_of(key), id_of(key), None, key) for key in keys if key)
+
+    def _described(self, record: Record) -> list[Trait]:
+        """Return what imported RDF says of a record's materials and of all its equipment."""
+        if not self._has(Statement):
+            return []
+        found = [trait for key in self._materials(record) for trait in self._with_equipment(key)]
+        for used in self._made_with(record):
+            found += [*self._inherited([used.key]), *self._said_of(used.key)] if used.key else ()
+        return found
+
+    def _with_equipment(self, node: Key) -> list[Trait]:
+        if node not in self._around:
+            found = self._around[node] = list(self._said_of(node))
+            for key in equipment_of(self._lineage, node) if is_material(node) else ():
+                found.append(Trait(kind_of(key), id_of(key), None, key))
+                found += (*self._inherited([key]), *self._said_of(key))
+        return self._around[node]
+
+    def _said_of(self, node: Key) -> list[Trait]:
+        if node not in self._said:
+            found = self._said[node] = []
+            for fact in self._lineage.facts(node, Statement):
+                traits, position = list(self._traits_in(fact)), self._lineage.position(fact.key)
+                for trait in traits:
+                    self._since[trait.name] = min(position, self._since.get(trait.name, position))
+                found += traits
+        return self._said[node]
+
+    def _traits_in(self, fact: Statement) -> Iterator[Trait]:
+        name = fact.predicate[1:-1]
+        if fact.predicate == TYPE and fact.iri:
+            above = (axiom.iri for axiom in self._lineage.axioms(fact.iri))
+            for iri in dict.fromkeys((fact.iri, *above)):
+                if iri and is_users(iri):
+                    # Like a kind, a class names the ancestors that are of it.
+                    yield Trait(iri, id_of(fact.subject), None, fact.subject, is_term=True)
+                    yield Trait(name, iri, IRI, is_term=True)
+        elif not is_users(name):
+            return
+        elif target := fact.target or self._node_named(fact.iri):
+            yield Trait(name, id_of(target), None, target, is_term=True)
+        elif fact.iri:
+            yield Trait(name, fact.iri, IRI, is_term=True)
+        else:
+            value = parse_term(fact.value or "")
+            yield Trait(name, value.value, shorten(value.datatype.value), is_term=True)
+
+    def _node_named(self, iri: str | None) -> Key | None:
+        """Return the node behind an IRI that was still unknown when a statement gave it."""
+        found = self._lineage.records.named_by(iri) if iri else []
+        return next((key for key in found if id_of(key) != iri), None)
+
+
+_READERS: "weakref.WeakKeyDictionary[Lineage, TraitReader]" = weakref.WeakKeyDictionary()
+
+
+def reader_of(lineage: Lineage) -> TraitReader:
+    """Return the one reader of a view. It serves for as long as the caller keeps that view."""
+    if lineage not in _READERS:
+        _READERS[lineage] = TraitReader(weakref.proxy(lineage))
+    return _READERS[lineage]
+
 
 def traits_of(lineage: Lineage, record: Spectrum | Quantity) -> Traits:
-    """Return the values under each name, as in {"lot": {"M1", "F2"}, "operator": {"night"}}."""
+    """Return the values under each name, as in {"lot": {"M1", "F2"}, "ex:operator": {"night"}}."""
+    reader = reader_of(lineage)
+    return {reader.shown(name): values for name, values in reader.everything(record).items()}
+
+
+def equipment_of(lineage: Lineage, node: Key) -> list[Key]:
+    """Return a node's runs and vessels, and the vessels of those runs."""
+
+    def links(key: Key) -> list[Statement]:
+        latest = {fact.id: fact for fact in lineage.ever(key, Statement)}.values()
+        return [fact for fact in latest if fact.target and not fact.withdrawn]
+
+    def is_claimed(equipment: Key) -> bool:
+        # A run that used a shared lot belongs to the batch that it made, not to all from that lot.
+        return any(is_material(s.subject) for s in links(equipment) if s.target == equipment)
+
+    def beside(key: Key, kinds: tuple[str, ...]) -> Iterator[Key]:
+        for fact in links(key):
+            outward = fact.subject == key
+            other = (fact.target if outward else fact.subject) or key
+            if kind_of(other) in kinds and (
+                outward or not (is_material(key) and is_claimed(other))
+            ):
+                yield other
+
+    near = list(beside(node, (Run.kind, Vessel.kind)))
+    runs = (key for key in near if kind_of(key) == Run.kind)
+    return list(dict.fromkeys([*near, *(v for run in runs for v in beside(run, (Vessel.kind,)))]))
+
+
+def _node_of(record: Record) -> Key | None:
+    if isinstance(record, Spectrum):
+        return record.sample
+    if isinstance(record, Quantity):
+        return record.material
+    return record.key if isinstance(record, Identity) else None
+
+
+def _own(record: Record) -> list[Trait]:
+    return [Trait(name, text, TEXT) for name, text in getattr(record, "attributes", {}).items()]
+
+
+def _gathered(traits: Iterable[Trait]) -> Traits:
     found: Traits = {}
-    for name, value in _pairs(lineage, record):
-        found[spell_kind(name)] = found.get(spell_kind(name), frozenset()) | {value}
+    for trait in traits:
+        name = trait.known_as
+        found[name] = found.get(name, _NONE) | {trait.value}
     return found
-
-
-def _pairs(lineage: Lineage, record: Spectrum | Quantity) -> Iterator[tuple[str, str]]:
-    yield from getattr(record, "attributes", {}).items()
-    if isinstance(record, Spectrum) and record.instrument:
-        yield "instrument", id_of(record.instrument)
-    for key in lineage.ancestors(
-        record.sample if isinstance(record, Spectrum) else record.material
-    ):
-        yield lineage.kind(key), id_of(key)
-        yield from ((fact.name, fact.value) for fact in lineage.attributes(key))

@@ -1,5 +1,6 @@
 """Reading a user's RDF file, and looking things up in it."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
@@ -19,18 +20,33 @@ Node = Any  # a pyoxigraph term
 
 
 def read_untrusted(text: str, name: str) -> list[Quad]:
+    return read_with_prefixes(text, name)[0]
+
+
+def read_with_prefixes(text: str, name: str) -> tuple[list[Quad], dict[str, str]]:
     """Parse a user's file in a child process, since deep nesting crashes the parser."""
     arguments: dict[str, object] = {"text": text, "name": name}
     flat = run_limited(flatten, arguments, seconds=_READ_SECONDS, what=f"Reading {name}")
-    return list(parse(flat, RdfFormat.N_TRIPLES))
+    prefixes, _, triples = flat.partition(b"\n")
+    return list(parse(triples, RdfFormat.N_TRIPLES)), json.loads(prefixes)
 
 
 def flatten(text: str, name: str) -> bytes:
-    return "".join(f"{quad} .\n" for quad in read_rdf(text, name)).encode()
+    quads, prefixes = _read(text, name)
+    return (json.dumps(prefixes) + "\n" + "".join(f"{quad} .\n" for quad in quads)).encode()
+
+
+def parse_term(text: str) -> Node:
+    """Return the term that a stored value gives in N-Triples syntax."""
+    return next(parse(f"<urn:s> <urn:p> {text} .", RdfFormat.N_TRIPLES)).object
 
 
 def read_rdf(text: str, name: str) -> list[Quad]:
     """Parse by the file's ending, as Turtle by default. Nothing is fetched."""
+    return _read(text, name)[0]
+
+
+def _read(text: str, name: str) -> tuple[list[Quad], dict[str, str]]:
     if len(text) > MAX_RDF_CHARACTERS:
         raise LimitError(f"{name} has more than {MAX_RDF_CHARACTERS:,} characters. Split it.")
     ending = PurePath(name.lower().removesuffix(".gz")).suffix.removeprefix(".")
@@ -44,7 +60,7 @@ def read_rdf(text: str, name: str) -> list[Quad]:
         raise InputError(f"{name} is not valid {syntax.name}: {error}. Correct it.") from None
     if any(isinstance(quad.object, Triple) for quad in quads):
         raise InputError(f"{name} has a quoted triple, which is not read. Write plain triples.")
-    return quads
+    return quads, parsed.prefixes
 
 
 class Graph:

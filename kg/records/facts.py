@@ -1,6 +1,7 @@
 """Source records: what a lab tells Spectrail."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Annotated, ClassVar
 
@@ -14,15 +15,20 @@ from spectrail.kg.records.base import (
     Record,
     UnitSymbol,
     Value,
+    id_of,
     kind_of,
+    make_key,
     register,
     short_id,
 )
 from spectrail.kg.vocabulary.terms import (
     DERIVED_FROM,
+    SAME_AS,
+    SUBCLASS_OF,
     TYPE,
     Triple,
     attribute_term,
+    is_users,
     literal,
     local_name,
     term,
@@ -31,7 +37,17 @@ from spectrail.kg.vocabulary.units import find_unit
 
 SPECTRUM_CLASSES = {"raman": "obo:CHMO_0000823", "ftir": "obo:CHMO_0000853"}
 
-_ORIGINS = {term("prov:wasGeneratedBy"), term("prov:used")}
+DEPENDS_ON = term("st:dependsOn")
+
+_ORIGINS = {term("prov:wasGeneratedBy"), term("prov:used"), DEPENDS_ON}
+_NUMBER = "(id|name|no|nr|number|code)?"
+# Headers without their spaces and signs. A later pattern counts only if no earlier one matches.
+_EQUIPMENT_HEADERS = (
+    ("analyser", re.compile(f"analy[sz]er{_NUMBER}")),
+    ("analyser", re.compile(f"instrument{_NUMBER}")),
+    ("reagent_lot", re.compile(f"reagents?(kit|pack)?(lot|batch){_NUMBER}")),
+    ("reagent_lot", re.compile(f"(assay|test)?kit(lot|batch){_NUMBER}")),
+)
 
 
 @register
@@ -118,6 +134,47 @@ class Vessel(Identity, frozen=True, tag="vessel"):
     classes = ("st:Vessel",)
 
 
+@register
+class Analyser(Identity, frozen=True, tag="analyser"):
+    classes = ("st:Analyser",)
+
+
+@register
+class ReagentLot(Identity, frozen=True, tag="reagent_lot"):
+    classes = ("st:ReagentLot",)
+
+
+# Each kind is also the name of a reference's field.
+ASSAY_EQUIPMENT: dict[str, type[Identity]] = {e.kind: e for e in (Analyser, ReagentLot)}
+
+
+def equipment_columns(headers: Iterable[str]) -> dict[str, str]:
+    """Return the header that names an assay's analyser, and the one for its reagent lot."""
+    plain = {header: re.sub(r"[\W_]+", "", header.casefold()) for header in headers}
+    found: dict[str, str] = {}
+    for kind, pattern in _EQUIPMENT_HEADERS:
+        for header in (header for header, text in plain.items() if pattern.fullmatch(text)):
+            found.setdefault(kind, header)
+    return found
+
+
+@register
+class Term(Identity, frozen=True, tag="term"):
+    """A class or property of the user's own. Its id is its IRI."""
+
+    classes = ("st:Term",)
+
+
+@register
+class Prefix(Record, frozen=True, kw_only=True, tag="prefix"):
+    """The short name that an imported file gave a namespace."""
+
+    classes = ("st:Prefix",)
+
+    name: Annotated[str, Value("st:prefixName")]
+    namespace: Annotated[str, Value("st:namespace")]
+
+
 def is_material(key: Key) -> bool:
     return issubclass(KINDS[kind_of(key)], Material)
 
@@ -127,8 +184,13 @@ def children_of(material: Key) -> str:
     return f">{material}"
 
 
+def alias_of(iri: str) -> str:
+    """Return the look-up under which the statements that give a record this IRI are found."""
+    return f"={short_id(iri)}"
+
+
 class Fact(Record, frozen=True, kw_only=True):
-    """Something said of a material, instrument, vessel or run. Its revisions share that subject."""
+    """Something said of a material, equipment or a term. Its revisions share that subject."""
 
     def parents(self) -> tuple[Key, ...]:
         """Return what this fact says that its subject comes from."""
@@ -193,11 +255,36 @@ class Statement(Fact, frozen=True, kw_only=True, tag="statement"):
     predicate: str  # a term in N-Triples syntax
     value: str | None = None  # likewise
     target: Annotated[Key | None, Link()] = None
+    # The record of the user's class that `value` is. What is of a class rests on it.
+    term: Annotated[Key | None, Link()] = None
+    # `value` is another IRI of the subject, and finds it. Older statements of that lack the mark.
+    alias: bool = False
 
     @classmethod
     def of(cls, subject: Key, predicate: str, value: str | None, target: Key | None) -> "Statement":
         id = short_id(subject, predicate, value or target)
-        return cls(id=id, subject=subject, predicate=predicate, value=value, target=target)
+        iri = value[1:-1] if value and value.startswith("<") else ""
+        is_class = predicate in (TYPE, SUBCLASS_OF) and iri and is_users(iri)
+        return cls(
+            id=id,
+            subject=subject,
+            predicate=predicate,
+            value=value,
+            target=target,
+            term=make_key(Term.kind, iri) if is_class else None,
+            alias=predicate == SAME_AS and bool(iri),
+        )
+
+    @property
+    def iri(self) -> str | None:
+        """Its value, if that is an IRI."""
+        return self.value[1:-1] if self.value and self.value.startswith("<") else None
+
+    def lookups(self) -> set[Key]:
+        # Apart, so that finding a class's superclasses does not read its members.
+        members = self.term and children_of(self.term)
+        alias = alias_of(self.iri or "") if self.alias else None
+        return set(filter(None, (self.subject, self.target, members, alias)))
 
     @property
     def name(self) -> str:
@@ -208,10 +295,12 @@ class Statement(Fact, frozen=True, kw_only=True, tag="statement"):
         return (self.subject,)
 
     def parents(self) -> tuple[Key, ...]:
-        return (self.target,) if self.target and self.predicate in _ORIGINS else ()
+        parent = self.target if self.predicate in _ORIGINS else self.term
+        return (parent,) if parent else ()
 
     def claims(self, base: str) -> Iterator[Triple]:
-        yield f"<{base}{self.subject}>", self.predicate, self.value or f"<{base}{self.target}>"
+        iri = id_of(self.subject) if kind_of(self.subject) == Term.kind else base + self.subject
+        yield f"<{iri}>", self.predicate, self.value or f"<{base}{self.target}>"
 
 
 @register
@@ -284,6 +373,14 @@ class Reference(Quantity, frozen=True, kw_only=True, tag="reference"):
     attributes: Annotated[dict[str, str], Attributes()] = {}
     # What it was computed from, such as an integrated peak.
     basis_records: Annotated[tuple[Key, ...], Link("prov:wasDerivedFrom")] = ()
+    analyser: Annotated[Key | None, Input("st:analyser")] = None
+    reagent_lot: Annotated[Key | None, Input("st:reagentLot")] = None
+
+    def equipment(self) -> list[Key]:
+        """Return its analyser and reagent lot. An older record has them as columns alone."""
+        columns = equipment_columns(self.attributes).items()
+        written = {kind: make_key(kind, self.attributes[header]) for kind, header in columns}
+        return [key for k in ASSAY_EQUIPMENT if (key := getattr(self, k) or written.get(k))]
 
 
 @register

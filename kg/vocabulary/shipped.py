@@ -53,6 +53,10 @@ def _own_terms() -> set[str]:
     return iris_in(ontology())
 
 
+def is_shipped(iri: str) -> bool:
+    return iri in _own_terms()
+
+
 def check_quantity_terms(iris: Iterable[str], place: str) -> None:
     """Refuse a QUDT property that the graph never has, such as `qudt:numericValue`."""
     for name in sorted(map(shorten, iris)):

@@ -26,6 +26,8 @@ Triple = tuple[str, str, str]
 Scalar = str | bool | int | float | datetime
 
 _XSD = PREFIXES["xsd"]
+_OURS = tuple(namespace for prefix, namespace in PREFIXES.items() if prefix != "obo")
+_IRI = re.compile(r"<[A-Za-z][\w+.-]*:\S+>|([A-Za-z][\w+.-]*://|(urn|tag|ark|doi|info):)\S+")
 _json = msgspec.json.Encoder().encode
 
 
@@ -41,6 +43,16 @@ def shorten(iri: str) -> str:
         if iri.startswith(namespace):
             return f"{prefix}:{iri.removeprefix(namespace)}"
     return iri
+
+
+def is_iri(text: str) -> bool:
+    """Tell an IRI, bare or in angle brackets, from an id or header that only has a colon."""
+    return ":" in text and _IRI.fullmatch(text) is not None
+
+
+def is_users(iri: str) -> bool:
+    """Tell whether a term lies outside the vocabularies that Spectrail itself speaks."""
+    return not iri.startswith(_OURS)
 
 
 def local_name(iri: str) -> str:
@@ -73,4 +85,6 @@ def literal(value: Scalar) -> str:
 
 
 TYPE = term("rdf:type")
+SAME_AS = term("owl:sameAs")
+SUBCLASS_OF = term("rdfs:subClassOf")
 DERIVED_FROM = term("prov:wasDerivedFrom")

@@ -116,7 +116,9 @@ def assess(
 def _source_kind(data: Admitted, source: str | None) -> str:
     groups = Groups(data.graph, data.rows)
     usable = [kind for kind in groups.kinds if 2 <= groups.count(kind) <= MAX_SOURCES]
-    wanted = _USUAL_SOURCES if source is None else [spell_kind(source)]
+    wanted = (
+        _USUAL_SOURCES if source is None else [spell_kind(data.traits.claim(data.spectra, source))]
+    )
     if kind := next((kind for kind in wanted if kind in usable), None):
         return kind
     what = "No site, campaign, instrument, lot or batch" if source is None else f"No {source}"

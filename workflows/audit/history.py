@@ -9,7 +9,7 @@ from spectrail.kg.lineage.assays import as_reported
 from spectrail.kg.lineage.life import superseded_by
 from spectrail.kg.records.base import Record, id_of, label_of, make_key, split_key
 from spectrail.kg.records.derived import Model
-from spectrail.kg.records.facts import Attribute, Edge, Material, Reference, Spectrum, Statement
+from spectrail.kg.records.facts import Attribute, Edge, Identity, Reference, Spectrum, Statement
 from spectrail.kg.records.governance import Alarm, Transition, Trigger, Validation
 from spectrail.kg.records.people import Credential, Token
 from spectrail.workflows.declaring.operation import operation
@@ -50,7 +50,7 @@ def history(
     related: tuple[type[Record], ...] = ()
     if isinstance(named, Model):
         related = (Validation, Transition, Alarm, Trigger)
-    elif isinstance(named, Material):
+    elif isinstance(named, Identity):
         related = (Edge, Attribute, Statement, Reference)
     found = [
         r for version in trail for kind in related for r in records.ever_linking(version.key, kind)

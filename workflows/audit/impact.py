@@ -100,7 +100,10 @@ def outline(workspace: Session, id: str) -> tuple[Impact, bool]:
 
 
 def _listed(lineage: Lineage, suspects: Suspects, touched: list[tuple[Key, bool]]) -> Impact:
-    iri, derives = lineage.records.iri, dict(sorted(touched))
+    iri, derives = (
+        lineage.records.iri,
+        dict(sorted([*touched, *((key, True) for key in suspects.unlinked)])),
+    )
     lists: dict[str, list[str]] = {name: [] for name in (*_LISTS.values(), "others")}
     for key in derives:
         lists[_LISTS.get(kind_of(key), "others")].append(iri(key))

@@ -14,6 +14,7 @@ from spectrail.kg.ledger.reader import Records
 from spectrail.kg.lineage.groups import Grouping, Groups
 from spectrail.kg.lineage.reading import binding_shapes
 from spectrail.kg.lineage.set_rows import Row, SetGraph
+from spectrail.kg.lineage.traits import TraitReader, reader_of
 from spectrail.kg.records.base import Key, content_hash
 from spectrail.kg.records.derived import CalibrationSet, Derived, GateReport, Model
 from spectrail.kg.records.facts import Spectrum
@@ -62,14 +63,18 @@ class Admitted:
         admitted = {*self.ids}
         return [row.spectrum.id for row in self.graph.rows if row.spectrum.id not in admitted]
 
+    @property
+    def traits(self) -> TraitReader:
+        return reader_of(self.graph.lineage)
+
     def attributes(self, row: Row) -> Iterator[tuple[str, str]]:
         """Yield the names and values of a row's own attributes, then of its materials'."""
-        yield from row.spectrum.attributes.items()
-        for key in row.materials:
-            yield from ((a.name, a.value) for a in self.graph.lineage.attributes(key))
+        return ((trait.name, trait.value) for trait in self.traits.columns(row.spectrum))
 
     def grouping(self, claim: str | None) -> Grouping:
-        return Groups(self.graph, self.rows).grouping(claim)
+        return Groups(self.graph, self.rows).grouping(
+            claim and self.traits.claim(self.spectra, claim)
+        )
 
     def content_hash(self, groups: list[str]) -> str:
         rows = zip(self.rows, self.y.tolist(), groups, strict=True)

@@ -12,7 +12,17 @@ from spectrail.kg.ledger.writer import conflict, repeats
 from spectrail.kg.lineage import Lineage
 from spectrail.kg.lineage.unpinned import broken_join
 from spectrail.kg.records.base import Key, id_of
-from spectrail.kg.records.facts import Batch, CellBank, Lot, Reference, Sample, Spectrum
+from spectrail.kg.records.facts import (
+    ASSAY_EQUIPMENT,
+    Batch,
+    CellBank,
+    Lot,
+    Reference,
+    Sample,
+    Spectrum,
+    equipment_columns,
+)
+from spectrail.kg.vocabulary.terms import is_iri
 from spectrail.kg.vocabulary.units import unit_symbol
 from spectrail.readers import ReferenceRow
 from spectrail.workflows.data.storing_spectra import Intake
@@ -54,13 +64,17 @@ def known_sample(intake: Intake, id: str) -> Key | None:
     records = intake.writer.records
     if sample := records.current(Sample, id):
         return sample.key
-    spectrum = records.current(Spectrum, id)
-    return spectrum.sample if spectrum else None
+    if spectrum := records.current(Spectrum, id):
+        return spectrum.sample
+    sample = records.current(Sample, records.id_for(id, Sample)) if is_iri(id) else None
+    return sample.key if sample else None
 
 
 def bulk_material(intake: Intake, id: str) -> Key:
     """Return the batch, lot or cell bank that a result with no sample is about."""
-    found = (intake.writer.records.current(kind, id) for kind in (Batch, Lot, CellBank))
+    records, kinds = intake.writer.records, (Batch, Lot, CellBank)
+    named = records.candidates(id, [kind.kind for kind in kinds]) if is_iri(id) else []
+    found = (*(records.current(kind, id) for kind in kinds), *named)
     return next((record.key for record in found if record), None) or intake.ensure(Batch, id)
 
 
@@ -122,6 +136,9 @@ def _store_assays(intake: Intake, group: list[tuple[ReferenceRow, Reference]]) -
         raise conflict(row.place, latest, msgspec.structs.replace(reference, id=latest.id), remedy)
     for number, (_, reference) in enumerate(new, len(stored) + 1):
         id = stem if number == 1 else f"{stem}:{number}"
-        writer.append(msgspec.structs.replace(reference, id=id))
+        # Linked only now, so that a repeat is known by its columns, whichever release stored it.
+        columns = equipment_columns(reference.attributes).items()
+        links = {k: intake.ensure(ASSAY_EQUIPMENT[k], reference.attributes[c]) for k, c in columns}
+        writer.append(msgspec.structs.replace(reference, id=id, **links))
         if not intake.is_new(reference.material):
             intake.newly_referenced.add(reference.material)

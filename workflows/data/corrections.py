@@ -10,8 +10,10 @@ from spectrail.errors import ConflictError, InputError
 from spectrail.kg.ledger.reader import Records, spell_kind
 from spectrail.kg.ledger.writer import Writer
 from spectrail.kg.lineage import Lineage
+from spectrail.kg.lineage.traits import TraitReader
 from spectrail.kg.records.base import Record, id_of, kind_of
 from spectrail.kg.records.facts import (
+    ASSAY_EQUIPMENT,
     Attribute,
     Batch,
     Edge,
@@ -22,6 +24,8 @@ from spectrail.kg.records.facts import (
     Shapes,
     Spectrum,
     Statement,
+    Term,
+    equipment_columns,
 )
 from spectrail.kg.records.governance import Event
 from spectrail.kg.vocabulary.units import unit_symbol
@@ -30,8 +34,8 @@ from spectrail.readers import Technique
 from spectrail.workflows.data.importing_lineage import MATERIAL_KINDS
 from spectrail.workflows.data.statements import (
     Property,
-    property_of,
     put_in_force,
+    refuse_other_kind,
     refuse_second_value,
     with_value,
 )
@@ -50,13 +54,13 @@ _CENSORED = re.compile(r"([<>])\s*+(.+)")
 
 @operation("withdraw", "POST /withdrawals", "analyst")
 def withdraw(workspace: Session, id: RecordId, *, reason: Reason, parent: _Parent = None) -> Change:
-    """Withdraw a reference, spectrum, lineage edge, shapes file or event."""
+    """Withdraw a reference, spectrum, lineage edge, imported statement, shapes file or event."""
     with workspace.writing() as writer:
         old = _named(workspace, writer.records, id, parent)
         if not isinstance(old, WITHDRAWABLE) or (isinstance(old, Shapes) and old.built_in):
             raise InputError(
-                f"{old.label} cannot be withdrawn. References, spectra, your shapes and events "
-                f"can; for a lineage edge add {option('parent')}; a model is retired."
+                f"{old.label} cannot be withdrawn. References, spectra, statements, your shapes "
+                f"and events can; for a lineage edge add {option('parent')}; a model is retired."
             )
         return settle(writer, old, writer.withdraw(old, reason))
 
@@ -75,15 +79,16 @@ def correct(
 ) -> Change:
     """Correct a reference, spectrum or lineage edge. The old value stays visible.
 
-    A reference takes value, unit, method and uncertainty. A spectrum takes sample, batch,
-    instrument, time, hours, technique, axis_unit and its attributes. A material takes its
-    attributes and imported statements, or new_parent. With no changes, a withdrawn record is
-    restored.
+    A reference takes value, unit, method, uncertainty, analyser and reagent_lot. A spectrum takes
+    sample, batch, instrument, time, hours, technique, axis_unit and its attributes. A material
+    takes its attributes, imported properties and type, or new_parent. A class of your own takes
+    subClassOf. With no changes, a withdrawn record is restored.
 
     Example: spectrail correct S12:glucose value=4.2 --reason "Dilution factor left out"
     """
     given = {**(changes or {}), **fields}
-    wanted = {spell_kind(name): str(value).strip() for name, value in given.items()}
+    written = {name: str(value).strip() for name, value in given.items()}
+    wanted = {spell_kind(name): text for name, text in written.items()}
     if blank := [name for name, text in wanted.items() if not text]:
         raise InputError(f"The new {blank[0]} is blank. Give one, or withdraw the record.")
     with workspace.writing() as writer:
@@ -92,11 +97,12 @@ def correct(
         if isinstance(old, Spectrum) and "batch" in wanted:
             old = records.get(old.sample, Sample)
         if isinstance(old, Identity):
-            old, wanted = _fact_about(writer, old, wanted)
+            old, wanted = _fact_about(writer, old, written)
         if isinstance(old, Statement) and wanted:
             return _restate(writer, old, wanted, reason)
         if isinstance(old, Statement) and old.withdrawn:
             refuse_second_value(records, old)
+            refuse_other_kind(records, old)
         if isinstance(old, Edge) and wanted:
             return _move_edge(writer, old, wanted, reason)
         revised = _fields(workspace, writer, old, wanted)
@@ -131,7 +137,8 @@ def _fact_about(
     lineage = Lineage(writer.records)
     if len(wanted) != 1:
         raise InputError(f"Change one thing about {material.label} at a time, its batch too.")
-    ((name, value),) = wanted.items()
+    ((written, value),) = wanted.items()
+    name = spell_kind(written)
     if name in ("batch", "new_parent"):
         edges = [
             e for e in lineage.edges(material.key) if name in ("new_parent", kind_of(e.parent))
@@ -143,9 +150,13 @@ def _fact_about(
             )
         parent = Intake(writer).ensure(Batch, value) if name == "batch" else None
         return edges[0], {"new_parent": writer.records.iri(parent) if parent else value}
-    facts: list[Property] = [*lineage.attributes(material.key)]
-    facts += filter(property_of, lineage.facts(material.key, Statement))
-    if not (named := [fact for fact in facts if spell_kind(fact.name) == name]):
+    columns, statements = lineage.attributes(material.key), lineage.facts(material.key, Statement)
+    facts: list[Property] = [*columns, *statements]
+    named: list[Property] = [fact for fact in columns if spell_kind(fact.name) == name]
+    if not named:
+        iri = TraitReader(lineage).one_of({fact.predicate[1:-1] for fact in statements}, written)
+        named = [fact for fact in statements if fact.predicate == f"<{iri}>"]
+    if not named:
         hint = suggest(name, [*(spell_kind(fact.name) for fact in facts), "new_parent"])
         raise InputError(f"{material.label} has no {name} to correct. {hint}")
     if named[1:]:
@@ -160,6 +171,9 @@ def _restate(writer: Writer, old: Statement, wanted: dict[str, str], reason: str
     new = with_value(writer.records, old, wanted["value"])
     if new.id == old.id:
         raise InputError(f"That changes nothing in {old.label}. Give FIELD=NEW_VALUE.")
+    refuse_other_kind(writer.records, new)
+    if new.term:
+        writer.add(Term(id=id_of(new.term)))
     writer.withdraw(old, reason)
     return settle(writer, old, put_in_force(writer, new, reason))
 
@@ -197,6 +211,14 @@ def _technique(name: str) -> str:
     return name
 
 
+def _equipment(intake: Intake, old: Reference, ids: dict[str, str]) -> dict[str, Any]:
+    """Return an assay's new links, with the columns that name the same nodes kept in step."""
+    links = {kind: intake.ensure(ASSAY_EQUIPMENT[kind], id) for kind, id in ids.items()}
+    columns = equipment_columns(old.attributes)
+    cells = {columns[kind]: id_of(key) for kind, key in links.items() if kind in columns}
+    return {**links, "attributes": old.attributes | cells}
+
+
 def _fields(
     workspace: Session, writer: Writer, old: Record, wanted: dict[str, str]
 ) -> dict[str, Any]:
@@ -211,6 +233,10 @@ def _fields(
             "method": lambda text: {"method": text},
             "uncertainty": lambda text: {"uncertainty": abs(_number("uncertainty", text))},
         }
+        names = equipment_columns(wanted)
+        fields = _equipment(intake, old, {kind: wanted[name] for kind, name in names.items()})
+        wanted = {name: text for name, text in wanted.items() if name not in names.values()}
+        readers |= dict.fromkeys(ASSAY_EQUIPMENT.keys() - wanted.keys())
     elif isinstance(old, Spectrum):
         attributes = dict(old.attributes)
 

@@ -9,16 +9,19 @@ from spectrail.errors import InputError
 from spectrail.kg.ledger.reader import spell_kind
 from spectrail.kg.lineage import Lineage
 from spectrail.kg.lineage.standing import name_of
-from spectrail.kg.rdf.turtle import read_untrusted
+from spectrail.kg.rdf.turtle import read_with_prefixes
 from spectrail.kg.rdf.user_facts import FactReader
 from spectrail.kg.records.base import KINDS, Key, kind_of
 from spectrail.kg.records.facts import (
+    ASSAY_EQUIPMENT,
     MATERIALS,
     Attribute,
     Edge,
     OtherMaterial,
+    Prefix,
     Reference,
     Statement,
+    Term,
 )
 from spectrail.messages import some
 from spectrail.readers import LineageRow, read_lineage, read_text
@@ -32,6 +35,8 @@ from spectrail.workflows.monitoring.independence import recheck_folds, recheck_v
 from spectrail.workflows.session import Session, read_options
 
 MATERIAL_KINDS = [*MATERIALS, OtherMaterial.kind]
+# A lab may have a kind of material with the name of one of these.
+_FREE_KINDS = {OtherMaterial.kind, Term.kind, Prefix.kind, *ASSAY_EQUIPMENT}
 
 
 @operation("import lineage", "POST /imports/lineage 200", "analyst")
@@ -70,7 +75,7 @@ def import_lineage(workspace: Session, source: Files, **options: Unpack[TableOpt
 def _recheck(intake: Intake) -> None:
     """End the files' records, and see whether new lineage undoes a validation."""
     intake.begin(None)
-    if intake.writer.added[Edge.kind]:
+    if intake.writer.added[Edge.kind] or intake.writer.added[Statement.kind]:
         recheck_validations(intake.writer)
         recheck_folds(intake.writer)
 
@@ -79,14 +84,15 @@ def _material(intake: Intake, row: LineageRow) -> Key:
     kind = spell_kind(row.kind)
     if kind in MATERIALS:
         return intake.ensure(MATERIALS[kind], row.id)
-    if kind in KINDS and kind != OtherMaterial.kind:
+    if kind in KINDS and kind not in _FREE_KINDS:
         raise InputError(
             f"{row.place}: a {kind} is not a material, and only materials derive from one "
             f"another. Write {', '.join(MATERIALS)}, or a kind of your own such as seed_culture."
         )
     if nearest := difflib.get_close_matches(kind, MATERIALS, n=1, cutoff=0.8):
         raise InputError(f"{row.place}: there is no kind {row.kind!r}. Did you mean {nearest[0]}?")
-    return intake.writer.add(OtherMaterial(id=row.id, category=kind), row.place).key
+    id = intake.writer.records.id_for(row.id, OtherMaterial)
+    return intake.writer.add(OtherMaterial(id=id, category=kind), row.place).key
 
 
 def _parent(intake: Intake, row: LineageRow, child: Key, in_file: dict[str, set[Key]]) -> Key:
@@ -133,11 +139,11 @@ def import_rdf(
     if reason is not None and not reason.strip():
         raise InputError("The reason is blank. Give one, which the record keeps, or leave it out.")
     source, text = read_text(Path(file))
-    quads = read_untrusted(text, source.name)
+    quads, prefixes = read_with_prefixes(text, source.name)
     with workspace.writing() as writer:
         intake = Intake(writer)
         intake.begin(source)
-        reader = FactReader(writer.records, quads, source.name, intake.analyte)
+        reader = FactReader(writer.records, quads, prefixes, source.name, intake.analyte)
         unchanged, children = 0, []
         properties: dict[tuple[Key, str], tuple[str, list[Property]]] = {}
         for place, record in reader.facts():
@@ -146,7 +152,7 @@ def import_rdf(
                 continue
             before = writer.added.total()
             writer.add(record, place)
-            unchanged += writer.added.total() == before
+            unchanged += writer.added.total() == before and not isinstance(record, Prefix)
             if isinstance(record, Edge):
                 children.append(record.child)
             elif isinstance(record, Reference):

@@ -10,7 +10,7 @@ from spectrail.kg.ledger.reader import Records
 from spectrail.kg.lineage import Lineage
 from spectrail.kg.lineage.unpinned import broken_join
 from spectrail.kg.records.base import Key, id_of, make_key
-from spectrail.kg.records.facts import File, Reference, Sample, Spectrum
+from spectrail.kg.records.facts import Batch, File, Reference, Sample, Spectrum
 from spectrail.kg.vocabulary.units import unit_symbol
 from spectrail.messages import call, option, some
 from spectrail.readers import Reading, ReferenceRow
@@ -94,6 +94,8 @@ class Joiner:
         timed: list[Timed] = []
         for row in rows:
             batch, when = row.batch or self.batch, drawn_when(row)
+            if batch and (row.sample or when):
+                batch = self._records.id_for(batch, Batch)
             row, sample = self._with_sample(row, batch)
             spectra = self._records.linking(sample, Spectrum) if sample else []
             match = self._timeline.nearest(row, batch) if when and not spectra else None
@@ -117,9 +119,10 @@ class Joiner:
     def _with_sample(self, row: ReferenceRow, batch: str | None) -> tuple[ReferenceRow, Key | None]:
         """Return a row and its known sample, which may be stored as BATCH/ID."""
         if row.sample and batch:
-            sample = known_sample(self.intake, f"{batch}/{row.sample}")
-            if sample or self._ids_per_batch:
-                row = per_batch(row, batch)
+            # Spectra are stored under their batch as their file wrote it, which may be an IRI.
+            names = dict.fromkeys((row.batch or self.batch, batch))
+            known = (name for name in names if known_sample(self.intake, f"{name}/{row.sample}"))
+            row = per_batch(row, next(known, next(iter(names)) if self._ids_per_batch else None))
         return row, known_sample(self.intake, row.sample) if row.sample else None
 
     def _is_near(self, match: Match) -> bool:

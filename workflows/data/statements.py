@@ -3,23 +3,34 @@
 from collections.abc import Sequence
 
 from msgspec.structs import replace
-from pyoxigraph import Literal, NamedNode, RdfFormat, parse
+from pyoxigraph import Literal, NamedNode
 
 from spectrail.errors import ConflictError, InputError
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.ledger.writer import Writer, repeats
 from spectrail.kg.lineage import Lineage
 from spectrail.kg.lineage.standing import name_of
-from spectrail.kg.records.base import KINDS, R, label_of
-from spectrail.kg.records.facts import Attribute, Identity, Statement
-from spectrail.kg.vocabulary.terms import term
+from spectrail.kg.rdf.turtle import parse_term
+from spectrail.kg.records.base import KINDS, Key, R, kind_of, label_of
+from spectrail.kg.records.facts import (
+    Attribute,
+    Identity,
+    OtherMaterial,
+    Statement,
+    Term,
+    is_material,
+)
+from spectrail.kg.vocabulary.shipped import check_terms
+from spectrail.kg.vocabulary.terms import SUBCLASS_OF, TYPE, is_iri, shorten, term
+from spectrail.kg.walking import reached
 from spectrail.messages import some
 
 Property = Attribute | Statement
 
 # A node gathers these from file to file, and a further one contradicts none before it.
 _GATHERED = {
-    *map(term, ("rdf:type", "owl:sameAs", "prov:used")),
+    *map(term, ("rdf:type", "owl:sameAs", "prov:used", "st:dependsOn")),
+    *map(term, ("rdfs:subClassOf", "rdfs:subPropertyOf")),
     *map(term, ("rdfs:label", "rdfs:comment", "rdfs:seeAlso")),
 }
 
@@ -49,6 +60,9 @@ def state(
     dropped = [fact for fact in stored if not any(repeats(fact, value) for value in values)]
     lacking = [value for value in values if not any(repeats(fact, value) for fact in stored)]
     if reason is None:
+        # An IRI that has since become a node still says the same.
+        targets = {value.target for value in values if isinstance(value, Statement)}
+        dropped = [fact for fact in dropped if targets.isdisjoint(_nodes_in(records, fact))]
         # A corrected attribute outranks its old file, as every corrected record does.
         unknown = [v for v in lacking if isinstance(v, Statement) or not _was_stored(records, v)]
         if dropped and unknown:
@@ -71,6 +85,10 @@ def state(
     for value in lacking:
         put_in_force(writer, value, reason)
     return replaced
+
+
+def _nodes_in(records: Records, fact: Property) -> list[Key]:
+    return records.named_by(fact.iri) if isinstance(fact, Statement) and fact.iri else []
 
 
 def _was_stored(records: Records, value: Property) -> bool:
@@ -99,20 +117,49 @@ def with_value(records: Records, old: Statement, text: str) -> Statement:
     if old.target:
         kinds = [kind for kind, found in KINDS.items() if issubclass(found, Identity)]
         return Statement.of(old.subject, old.predicate, None, records.resolve(text, kinds).key)
-    (quad,) = parse(f"<urn:s> <urn:p> {old.value} .", RdfFormat.N_TRIPLES)
     try:
-        return Statement.of(old.subject, old.predicate, str(_like(quad.object, text)), None)
+        value = _iri_in(records, text) if old.iri else _like(parse_term(old.value or ""), text)
     except ValueError:
-        raise InputError(f"{name_of(old)} is {old.value}. Give a value of that type.") from None
+        sort = "an IRI or a prefixed name" if old.iri else "a value of that type"
+        raise InputError(f"{name_of(old)} is {old.value}. Give {sort}.") from None
+    return Statement.of(old.subject, old.predicate, str(value), None)
 
 
-def _like(old: object, text: str) -> Literal | NamedNode:
+def _iri_in(records: Records, text: str) -> NamedNode:
+    iris = records.iris(text)
+    if len(iris) > 1:
+        raise InputError(f"{text!r} fits {some(iris)}. Write the IRI of the one you mean.")
+    if not iris or (iris == [text] and not is_iri(text)):
+        raise ValueError(text)
+    check_terms(iris, "The correction")
+    return NamedNode(iris[0])
+
+
+def _like(old: Literal, text: str) -> Literal:
     import rdflib
 
-    if not isinstance(old, Literal):
-        return NamedNode(text.strip("<>"))
     if old.language:
         return Literal(text, language=old.language)
     if rdflib.Literal(text, datatype=old.datatype.value).ill_typed:
         raise ValueError(text)
     return Literal(text, datatype=old.datatype)
+
+
+def refuse_other_kind(records: Records, fact: Statement) -> None:
+    """Refuse a class or superclass that would make a lot a batch, say. A kind never changes."""
+    if fact.predicate not in (TYPE, SUBCLASS_OF) or not fact.iri:
+        return
+    classes = {shorten(each.iri or "") for each in (fact, *records.axioms(fact.iri))}
+    lineage = Lineage(records)
+    below = reached([fact.subject], lambda key: lineage.children(key) if _is_term(key) else ())
+    for key in (key for key in below if not _is_term(key)):
+        own = {*KINDS[kind_of(key)].classes, *OtherMaterial.classes * is_material(key)}
+        if others := sorted(name for name in classes - own if name.startswith("st:")):
+            raise ConflictError(
+                f"That would make {label_of(key)} a {others[0]}, and a node keeps its kind. "
+                "Nothing was stored. Import it again with a new IRI, and move its lineage there."
+            )
+
+
+def _is_term(key: Key) -> bool:
+    return kind_of(key) == Term.kind

@@ -19,6 +19,7 @@ from spectrail.kg.ledger.writer import Writer, differences, fresh_id
 from spectrail.kg.lineage import Lineage
 from spectrail.kg.records.base import Key, Record, id_of, kind_of, make_key, short_id
 from spectrail.kg.records.facts import Analyte, Batch, Edge, File, Instrument, Lot, Sample, Spectrum
+from spectrail.kg.vocabulary.terms import is_iri
 from spectrail.kg.vocabulary.units import unit_symbol
 from spectrail.messages import call, option
 from spectrail.readers import (
@@ -120,6 +121,7 @@ class Intake:
         self.newly_referenced: set[Key] = set()
         self.awaited: set[Key] = set()  # older samples that now have their first spectrum
         self._known: dict[Key, bool] = {}  # whether this transaction created it
+        self._ids: dict[tuple[type[Record], str], str] = {}  # by IRI
         self._places: dict[str, str] = {}  # of the spectra that this transaction created
         self._batches: dict[Key, set[Key]] = {}
         self._axes: dict[int, tuple[Any, str]] = {}
@@ -135,7 +137,11 @@ class Intake:
         watch_samples(self.writer, self.newly_referenced)
 
     def ensure(self, record_type: type[Record], id: str) -> Key:
-        """Return the key of a material or instrument, storing it if it is new."""
+        """Return the key of the material or equipment with an id or IRI, storing it if new."""
+        if is_iri(id):
+            if (record_type, id) not in self._ids:
+                self._ids[record_type, id] = self.writer.records.id_for(id, record_type)
+            id = self._ids[record_type, id]
         key = make_key(record_type.kind, id)
         if key not in self._known:
             self._known[key] = not self.writer.records.history(record_type, id)

@@ -14,6 +14,7 @@ from spectrail.kg.ledger.writer import fresh_id
 from spectrail.kg.lineage import Standing
 from spectrail.kg.lineage.groups import Groups
 from spectrail.kg.lineage.life import find_model, life
+from spectrail.kg.lineage.traits import TraitReader
 from spectrail.kg.records.base import id_of, split_key
 from spectrail.kg.records.derived import CalibrationSet, Model, ModelState, PredictionStatus
 from spectrail.kg.records.facts import Spectrum
@@ -166,6 +167,10 @@ def _check_match(model: Model, other: Protocol | CalibrationSet) -> None:
 
 
 def _check_test_set(records: Records, model: Model, test: Admitted, claim: str) -> None:
+    now = Standing(records)
+    # A name must mean one term on both sides.
+    now.fetch(fitted := now.fitted_spectra(model))
+    TraitReader(now).meaning([*map(now.scan, fitted), *test.spectra], claim)
     if why := dependence(records, model, (spectrum.key for spectrum in test.spectra), claim):
         raise CheckFailedError(f"{test.set.label} is not independent of {model.label}: {why}")
     if model.parent and model.instruments[0] not in {s.instrument for s in test.spectra}:

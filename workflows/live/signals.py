@@ -12,7 +12,7 @@ from spectrail.kg.lineage import Lineage
 from spectrail.kg.lineage.life import OUT_OF_USE, Life, find_model, life
 from spectrail.kg.records.base import id_of
 from spectrail.kg.records.derived import Model, Prediction
-from spectrail.kg.records.facts import Spectrum
+from spectrail.kg.records.facts import Batch, Instrument, Spectrum
 from spectrail.kg.vocabulary.units import find_unit
 from spectrail.workflows.live.following import arrival_of, measured_at
 from spectrail.workflows.session import Session
@@ -82,7 +82,9 @@ class Signals:
             raise InputError(f"A result cannot go stale after {stale_after:g} s. Give more than 0.")
         self._records = workspace.records
         self._lifetime = timedelta(seconds=stale_after)
-        self._batch, self._instrument, self._folder = batch, instrument, folder
+        self._batch = batch and self._records.id_for(batch, Batch)
+        self._instrument = instrument and self._records.id_for(instrument, Instrument)
+        self._folder = folder
         self._every_model = not models
         records = self._records.frozen()
         self._seen = records.upto

@@ -170,18 +170,23 @@ def _resolved(workspace: Session, text: str, about: str | None) -> str:
         raise InputError(f"This query takes no id. These do: {', '.join(takers)}.")
     records = workspace.records
     kinds = [named.parameter] if named.parameter in KINDS else None
-    node = f"<{records.iri(find_record(records, about, kinds).key)}>"
     text = named.text
     if named.name == "descendants":
-        starts = [f"<{records.iri(key)}>" for key in suspects_of(Lineage(records), about).keys]
-        text = _from_each(text, starts)
-    return answering.bind(text, {named.parameter: node})
+        found = suspects_of(Lineage(records), about)
+        starts, own = (
+            [f"<{records.iri(key)}>" for key in keys] for keys in (found.keys, found.own)
+        )
+        text, key = _from_each(text, starts, own), found.records[0].key
+        key = key if found.unlinked else find_record(records, about).key
+    else:
+        key = find_record(records, about, kinds).key
+    return answering.bind(text, {named.parameter: f"<{records.iri(key)}>"})
 
 
-def _from_each(query: str, starts: list[str]) -> str:
+def _from_each(query: str, starts: list[str], own: list[str]) -> str:
     """Let `$node` stand for all that `impact` starts from, such as a record's old revisions."""
     head, _, body = query.partition("WHERE {")
-    body = body.replace("IN ($node)", f"IN ({', '.join(starts)})").replace("$node", "?start")
+    body = body.replace("IN ($node)", f"IN ({', '.join(own)})").replace("$node", "?start")
     return f"{head}WHERE {{ VALUES ?start {{ {' '.join(starts)} }} {body}"
 
 

@@ -240,7 +240,6 @@ def test_rdf_facts_join_the_workspace(stocked, write, column):
         ("ex:b a st:Bacth .", "nearest term is st:Batch"),
         ("ex:b a st:Batch ; prov:wasDerivedFrom ex:r . ex:r a st:Run .", "not a material"),
         ("ex:r a st:Run ; prov:startedAtTime '2026-03-01T10:00:00'^^xsd:dateTime .", "no zone"),
-        ("ex:b a st:Batch . <urn:other:b> a st:Batch .", "has the id b too"),
         ("ex:b a ", "not valid Turtle"),
     ],
 )

@@ -323,8 +323,10 @@ class Records:
     def iris(self, name: str) -> list[str]:
         """Return what a name may be as an IRI. Two files may give one prefix different meanings."""
         prefix, colon, local = name.partition(":")
-        if is_iri(name) or not colon:
-            return [name.strip("<>")] if colon else []
+        if is_iri(name):
+            return [name.strip("<>")]
+        if not colon or prefix[:1].isdigit():
+            return []
         return [space + local for short, space in self.prefixes() if short == prefix] or [name]
 
     def prefixes(self) -> list[tuple[str, str]]:

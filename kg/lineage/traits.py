@@ -4,7 +4,6 @@ import weakref
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, islice
 from typing import NamedTuple
 
 from spectrail.errors import InputError
@@ -22,6 +21,7 @@ from spectrail.kg.records.facts import (
     Run,
     Spectrum,
     Statement,
+    Term,
     Vessel,
     equipment_columns,
     is_material,
@@ -55,6 +55,8 @@ class TraitReader:
         self._lineage = lineage
         self._said: dict[Key, list[Trait]] = {}
         self._around: dict[Key, list[Trait]] = {}
+        self._lines: dict[object, tuple[Traits, Traits]] = {}
+        self._nodes: dict[str | None, Key | None] = {}
         self._spellings: dict[str, list[str]] = {}
         self._since: dict[str, int] = {}  # the first entry read that uses each term
 
@@ -68,22 +70,35 @@ class TraitReader:
 
     def values(self, record: Record, name: str, *, nodes: bool = False) -> list[Trait]:
         """Return what the nearest source has under a name; with `nodes`, every node of it too."""
-        found: list[Trait] = []
+        if name in self._since:
+            return [trait for trait in self._described(record) if trait.name == name]
+        found = [column] if (column := own_column(record, name)) else []
+        # A column may give a node by its IRI, and that node answers to its id as well.
+        if column and not (nodes := nodes or is_iri(column.value)):
+            return found
         for layer in self._layers(record):
             found += [t for t in layer if t.known_as == name and (t.key or not found)]
-            # A column may give a node by its IRI, and that node answers to its id as well.
-            if found and not (nodes or is_iri(found[0].value)):
+            if found and not nodes:
                 break
         return found
 
     def everything(self, record: Record) -> Traits:
         """Return the values of every source, with the user's terms under their IRIs."""
-        *nearer, described = self._layers(record)
+        materials, used = self._materials(record), tuple(self._made_with(record))
+        # Thousands of samples have the same ancestors, and those are gathered once.
+        if (line := (tuple(materials[1:]), used)) not in self._lines:
+            above = materials[1:]
+            self._lines[line] = (
+                _gathered({}, (*used, *self._kinds(above), *self._inherited(above))),
+                _gathered({}, self._statements(above, used)),
+            )
+        (nearer, described), nearest = self._lines[line], materials[:1]
+        own = _own(record)
         if isinstance(record, Reference):
-            repeated = set(equipment_columns(record.attributes).values())
-            nearer[0] = [trait for trait in nearer[0] if trait.name not in repeated]
-        found = _gathered(trait for layer in nearer for trait in layer)
-        return _gathered(described) | found if described else found
+            repeated = equipment_columns(record.attributes).values()
+            own = [trait for trait in own if trait.name not in repeated]
+        found = _gathered(nearer, (*own, *self._kinds(nearest), *self._inherited(nearest)))
+        return _gathered(described, self._statements(nearest, ())) | found
 
     def table(self, records: Sequence[Record]) -> list[Traits]:
         """Return `everything` of each record, under every name that a term answers to.
@@ -94,9 +109,12 @@ class TraitReader:
         self.fetch(records, Attribute, Statement)
         rows = list(map(self.everything, records))
         names, others = set[str]().union(*rows), dict[str, str]()
-        for iri in sorted(names & self._since.keys(), key=self._since.__getitem__):
-            for name in map(spell_kind, self.spellings(iri)):
-                others |= {} if name in names or name in others else {name: iri}
+        terms = sorted(names & self._since.keys(), key=self._since.__getitem__)
+        spelt = [(name, iri) for iri in terms for name in self.spellings(iri)]
+        # As in `one_of`, a name's own letter case goes first.
+        for name, iri in sorted(spelt, key=lambda pair: spell_kind(pair[0]) != pair[0]):
+            if spell_kind(name) not in names:
+                others.setdefault(spell_kind(name), iri)
         for row in rows if others else ():
             row |= {name: row[iri] for name, iri in others.items() if iri in row}
         return rows
@@ -107,23 +125,18 @@ class TraitReader:
         A kind or a column goes before a term. A name that fits two terms is refused.
         """
         spelt = spell_kind(name)
-        if not records or any(
-            t.known_as == spelt for t in chain(*islice(self._layers(records[0]), 2))
-        ):
+        if not self._has(Statement) or not records or spelt in self.everything(records[0]):
             return spelt
         self.fetch(records, Edge, Attribute, Statement)
-        if any(self.values(record, spelt) for record in records):
-            return spelt
-        terms = {t.name for record in records for t in self._described(record) if t.is_term}
-        return self.one_of(terms, name) or spelt
+        names = set[str]().union(*map(self.everything, records))
+        return spelt if spelt in names else self.one_of(names & self._since.keys(), name) or spelt
 
     def claim(self, records: Sequence[Record], name: str) -> str:
         """Return the name by which `table` gives what a user asks for: theirs, where it can."""
-        if not self._has(Statement) or (meant := self.meaning(records, name)) not in self._since:
+        if (meant := self.meaning(records, name)) not in self._since:
             return name
-        return (
-            name if self._fitting(self._since, spell_kind(name), folded=True) == [meant] else meant
-        )
+        is_plain = self._fitting(self._since, spell_kind(name), folded=True) == [meant]
+        return name if is_plain else meant
 
     def one_of(self, iris: Collection[str], name: str) -> str | None:
         """Return the IRI that a local name, a prefixed name or an IRI picks among these."""
@@ -166,12 +179,14 @@ class TraitReader:
         return {k for k in (Edge, Attribute, Statement) if ledger.page(k.kind, upto, limit=1)}
 
     def _layers(self, record: Record) -> Iterator[list[Trait]]:
-        """Yield a record's sources, nearest first. Each is read only when it is asked for."""
-        yield _own(record)
-        materials, kind = self._materials(record), self._lineage.kind
-        yield [*self._made_with(record), *(Trait(kind(k), id_of(k), None, k) for k in materials)]
+        """Yield the sources behind a record's own columns, nearest first, each when it is asked."""
+        materials = self._materials(record)
+        yield [*self._made_with(record), *self._kinds(materials)]
         yield self._inherited(materials)
         yield self._described(record)
+
+    def _kinds(self, nodes: list[Key]) -> list[Trait]:
+        return [Trait(self._lineage.kind(key), id_of(key), None, key) for key in nodes]
 
     def _materials(self, record: Record) -> list[Key]:
         return self._lineage.ancestors(node) if (node := _node_of(record)) else []
@@ -191,12 +206,16 @@ class TraitReader:
         yield from (Trait(kind_of(key), id_of(key), None, key) for key in keys if key)
 
     def _described(self, record: Record) -> list[Trait]:
-        """Return what imported RDF says of a record's materials and of all its equipment."""
+        return self._statements(self._materials(record), self._made_with(record))
+
+    def _statements(self, materials: list[Key], used: Iterable[Trait]) -> list[Trait]:
+        """Return what imported RDF says of materials, their runs and vessels, and of devices."""
         if not self._has(Statement):
             return []
-        found = [trait for key in self._materials(record) for trait in self._with_equipment(key)]
-        for used in self._made_with(record):
-            found += [*self._inherited([used.key]), *self._said_of(used.key)] if used.key else ()
+        known = (key for key in materials if self._lineage.ever(key, Statement))
+        found = [trait for key in known for trait in self._with_equipment(key)]
+        for key in filter(None, (trait.key for trait in used)):
+            found += (*self._inherited([key]), *self._said_of(key))
         return found
 
     def _with_equipment(self, node: Key) -> list[Trait]:
@@ -238,8 +257,10 @@ class TraitReader:
 
     def _node_named(self, iri: str | None) -> Key | None:
         """Return the node behind an IRI that was still unknown when a statement gave it."""
-        found = self._lineage.records.named_by(iri) if iri else []
-        return next((key for key in found if id_of(key) != iri), None)
+        if iri not in self._nodes:
+            found = self._lineage.records.named_by(iri) if iri else []
+            self._nodes[iri] = next((key for key in found if kind_of(key) != Term.kind), None)
+        return self._nodes[iri]
 
 
 _READERS: "weakref.WeakKeyDictionary[Lineage, TraitReader]" = weakref.WeakKeyDictionary()
@@ -291,12 +312,19 @@ def _node_of(record: Record) -> Key | None:
     return record.key if isinstance(record, Identity) else None
 
 
+def own_column(record: Record, name: str) -> Trait | None:
+    for header, text in getattr(record, "attributes", {}).items():
+        if spell_kind(header) == name:
+            return Trait(header, text, TEXT)
+    return None
+
+
 def _own(record: Record) -> list[Trait]:
     return [Trait(name, text, TEXT) for name, text in getattr(record, "attributes", {}).items()]
 
 
-def _gathered(traits: Iterable[Trait]) -> Traits:
-    found: Traits = {}
+def _gathered(start: Traits, traits: Iterable[Trait]) -> Traits:
+    found = start.copy()
     for trait in traits:
         name = trait.known_as
         found[name] = found.get(name, _NONE) | {trait.value}

@@ -24,7 +24,9 @@ def is_term(graph: Graph, node: Node) -> bool:
     """Tell whether a file describes a node as a class or property of the user's own."""
     if not isinstance(node, NamedNode) or not is_users(node.value) or is_shipped(node.value):
         return False
-    types = (shorten(value.value) for value in graph.values(node, "rdf:type"))
+    types = [shorten(value.value) for value in graph.values(node, "rdf:type")]
+    if any(name.startswith("st:") for name in types):
+        return False
     return not _TERM_TYPES.isdisjoint(types) or any(graph.values(node, p) for p in _HIERARCHY)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from functools import lru_cache
 from typing import Annotated, ClassVar
 
 from spectrail.kg.records.base import (
@@ -150,6 +151,11 @@ ASSAY_EQUIPMENT: dict[str, type[Identity]] = {e.kind: e for e in (Analyser, Reag
 
 def equipment_columns(headers: Iterable[str]) -> dict[str, str]:
     """Return the header that names an assay's analyser, and the one for its reagent lot."""
+    return dict(_equipment_columns(tuple(headers)))
+
+
+@lru_cache(maxsize=256)
+def _equipment_columns(headers: tuple[str, ...]) -> dict[str, str]:
     plain = {header: re.sub(r"[\W_]+", "", header.casefold()) for header in headers}
     found: dict[str, str] = {}
     for kind, pattern in _EQUIPMENT_HEADERS:

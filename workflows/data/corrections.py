@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any, get_args
 
 from spectrail.errors import ConflictError, InputError
@@ -14,6 +15,7 @@ from spectrail.kg.lineage.traits import TraitReader
 from spectrail.kg.records.base import Record, id_of, kind_of
 from spectrail.kg.records.facts import (
     ASSAY_EQUIPMENT,
+    Analyser,
     Attribute,
     Batch,
     Edge,
@@ -35,7 +37,7 @@ from spectrail.workflows.data.importing_lineage import MATERIAL_KINDS
 from spectrail.workflows.data.statements import (
     Property,
     put_in_force,
-    refuse_other_kind,
+    refuse_contradiction,
     refuse_second_value,
     with_value,
 )
@@ -102,7 +104,7 @@ def correct(
             return _restate(writer, old, wanted, reason)
         if isinstance(old, Statement) and old.withdrawn:
             refuse_second_value(records, old)
-            refuse_other_kind(records, old)
+            refuse_contradiction(records, old)
         if isinstance(old, Edge) and wanted:
             return _move_edge(writer, old, wanted, reason)
         revised = _fields(workspace, writer, old, wanted)
@@ -171,7 +173,7 @@ def _restate(writer: Writer, old: Statement, wanted: dict[str, str], reason: str
     new = with_value(writer.records, old, wanted["value"])
     if new.id == old.id:
         raise InputError(f"That changes nothing in {old.label}. Give FIELD=NEW_VALUE.")
-    refuse_other_kind(writer.records, new)
+    refuse_contradiction(writer.records, new)
     if new.term:
         writer.add(Term(id=id_of(new.term)))
     writer.withdraw(old, reason)
@@ -211,12 +213,18 @@ def _technique(name: str) -> str:
     return name
 
 
-def _equipment(intake: Intake, old: Reference, ids: dict[str, str]) -> dict[str, Any]:
-    """Return an assay's new links, with the columns that name the same nodes kept in step."""
-    links = {kind: intake.ensure(ASSAY_EQUIPMENT[kind], id) for kind, id in ids.items()}
-    columns = equipment_columns(old.attributes)
-    cells = {columns[kind]: id_of(key) for kind, key in links.items() if kind in columns}
-    return {**links, "attributes": old.attributes | cells}
+def _equipment_readers(intake: Intake, old: Reference) -> dict[str, Any]:
+    """Return what changes an assay's link, and with it the column that names the same node."""
+    attributes, columns = dict(old.attributes), equipment_columns(old.attributes)
+
+    def relink(kind: str, text: str) -> dict[str, Any]:
+        key = intake.ensure(ASSAY_EQUIPMENT[kind], text)
+        attributes.update({columns[kind]: id_of(key)} if kind in columns else {})
+        return {kind: key, "attributes": attributes}
+
+    kinds = {"analyzer": Analyser.kind, **{kind: kind for kind in ASSAY_EQUIPMENT}}
+    kinds |= {spell_kind(header): kind for kind, header in columns.items()}
+    return {name: partial(relink, kind) for name, kind in kinds.items()}
 
 
 def _fields(
@@ -233,10 +241,7 @@ def _fields(
             "method": lambda text: {"method": text},
             "uncertainty": lambda text: {"uncertainty": abs(_number("uncertainty", text))},
         }
-        names = equipment_columns(wanted)
-        fields = _equipment(intake, old, {kind: wanted[name] for kind, name in names.items()})
-        wanted = {name: text for name, text in wanted.items() if name not in names.values()}
-        readers |= dict.fromkeys(ASSAY_EQUIPMENT.keys() - wanted.keys())
+        readers |= _equipment_readers(intake, old)
     elif isinstance(old, Spectrum):
         attributes = dict(old.attributes)
 

@@ -21,7 +21,7 @@ from spectrail.kg.records.facts import (
     is_material,
 )
 from spectrail.kg.vocabulary.shipped import check_terms
-from spectrail.kg.vocabulary.terms import SUBCLASS_OF, TYPE, is_iri, shorten, term
+from spectrail.kg.vocabulary.terms import SAME_AS, SUBCLASS_OF, TYPE, is_iri, shorten, term
 from spectrail.kg.walking import reached
 from spectrail.messages import some
 
@@ -145,8 +145,14 @@ def _like(old: Literal, text: str) -> Literal:
     return Literal(text, datatype=old.datatype)
 
 
-def refuse_other_kind(records: Records, fact: Statement) -> None:
-    """Refuse a class or superclass that would make a lot a batch, say. A kind never changes."""
+def refuse_contradiction(records: Records, fact: Statement) -> None:
+    """Refuse what would give one IRI to two nodes, or make a lot a batch, say."""
+    owners = _nodes_in(records, fact) if fact.predicate == SAME_AS else []
+    if owners and fact.subject not in owners:
+        raise ConflictError(
+            f"{fact.iri} names {label_of(owners[0])}, and an IRI names one node. Nothing was "
+            "stored. Withdraw that node's owl:sameAs first."
+        )
     if fact.predicate not in (TYPE, SUBCLASS_OF) or not fact.iri:
         return
     classes = {shorten(each.iri or "") for each in (fact, *records.axioms(fact.iri))}

@@ -12,7 +12,7 @@ from typing import Any
 from spectrail.errors import InputError, NotFoundError
 from spectrail.kg.ledger.reader import Records, spell_kind
 from spectrail.kg.lineage import Lineage, Standing
-from spectrail.kg.lineage.traits import IRI, Trait, TraitReader
+from spectrail.kg.lineage.traits import IRI, Trait, TraitReader, own_column
 from spectrail.kg.records.base import (
     Blob,
     Key,
@@ -147,13 +147,13 @@ class _Judge:
         self._workspace = workspace
         self._now = Standing(workspace.records)
         self._traits = TraitReader(self._now)
+        self._meanings: dict[str, str] = {}
 
     def select(self, records: list[R], wanted: list[Condition]) -> list[R]:
         self._now.fetch_scans((r.spectrum for r in records if isinstance(r, Prediction)), Edge)
         groups: dict[tuple[str, str], list[str]] = defaultdict(list)
-        names = {key: self.name(records, key) for key in {condition.key for condition in wanted}}
         for condition in wanted:
-            groups[names[condition.key], condition.sign].append(condition.value)
+            groups[self.name(records, condition.key), condition.sign].append(condition.value)
         keep = list(range(len(records)))
         for (key, sign), texts in groups.items():
             nodes = any(map(self._now.records.known_as, texts))
@@ -185,14 +185,18 @@ class _Judge:
 
     def name(self, records: Sequence[Record], key: str) -> str:
         """Return the name under which `of` gives what a condition's key means."""
+        if key not in self._meanings:
+            self._meanings[key] = self._meaning(records, key)
+        return self._meanings[key]
+
+    def _meaning(self, records: Sequence[Record], key: str) -> str:
         spelt, first = spell_kind(key), records[0]
-        if self._own(first, spelt) is not None:
+        if own_column(first, spelt) or self._own(first, spelt) is not None:
             return spelt
         if isinstance(first, Prediction):
             scans = [self._now.scan(r.spectrum) for r in records if isinstance(r, Prediction)]
-            return self.name(scans, key)
-        if not any(spell_kind(name) == spelt for name in getattr(first, "attributes", ())):
-            self._traits.fetch(records, Edge)
+            return self._meaning(scans, key)
+        self._traits.fetch(records, Edge)
         return self._traits.meaning(records, key)
 
     def of(self, record: Record, key: str, *, nodes: bool = False) -> list[Any]:
@@ -201,7 +205,7 @@ class _Judge:
             if isinstance(record, Prediction):
                 return self.of(self._now.scan(record.spectrum), key, nodes=nodes)
             return self._traits.values(record, key, nodes=nodes)
-        if any(spell_kind(name) == key for name in getattr(record, "attributes", ())):
+        if own_column(record, key):
             return self._traits.values(record, key, nodes=nodes)
         # An older assay has its analyser in a column, under any of several headers.
         return own or (self._traits.values(record, key) if key in ASSAY_EQUIPMENT else [])

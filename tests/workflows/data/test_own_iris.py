@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from spectrail import Workspace
-from spectrail.errors import InputError, NotFoundError
+from spectrail.errors import ConflictError, InputError, NotFoundError
 from spectrail.kg.ledger.chain import Ledger
 from spectrail.kg.records.base import short_id
 from spectrail.kg.records.facts import CellBank, Statement
@@ -134,6 +134,8 @@ def test_a_wrong_join_can_be_undone(lab, rdf, write):
         lab.show(B)
     rdf(f"<{B}> a st:MaterialLot .")
     assert lab.show(B)["id"] == "b.example/lot/L2"
+    with pytest.raises(ConflictError, match="an IRI names one node"):
+        lab.correct(alias["iri"] + "/2", reason="Restore")
 
 
 def test_a_known_iri_is_found_without_reading_all_statements(lab, rdf, monkeypatch):

@@ -90,7 +90,7 @@ def test_folds_and_claims(plant, tmp_path):
         plant.validate("m", protocol="q", set="test")
     plant.export("m@1", output=tmp_path / "m.zip")
     assert verify_crate(tmp_path / "m.zip").ok
-    assert replay_crate(tmp_path / "m.zip").ok
+    assert replay_crate(tmp_path / "m.zip").matches
 
 
 def test_one_local_name_is_never_two_properties(plant, rdf, batches, write):

@@ -33,8 +33,6 @@ Traits = dict[str, frozenset[str]]
 
 IRI, TEXT = "iri", "xsd:string"
 
-_NONE: frozenset[str] = frozenset()
-
 
 class Trait(NamedTuple):
     name: str  # a column's header, a kind or, for one of the user's terms, its IRI
@@ -84,21 +82,27 @@ class TraitReader:
 
     def everything(self, record: Record) -> Traits:
         """Return the values of every source, with the user's terms under their IRIs."""
-        materials, used = self._materials(record), tuple(self._made_with(record))
-        # Thousands of samples have the same ancestors, and those are gathered once.
-        if (line := (tuple(materials[1:]), used)) not in self._lines:
-            above = materials[1:]
+        if not (materials := self._materials(record)):
+            return _gathered({}, _own(record))
+        own, first, above = _own(record), materials[0], materials[1:]
+        if isinstance(record, Spectrum):
+            used: object = record.instrument
+        else:
+            used, repeated = tuple(self._made_with(record)), equipment_columns(t.name for t in own)
+            own = [trait for trait in own if not used or trait.name not in repeated.values()]
+        for kind in self._described_by:
+            above = materials if self._lineage.ever(first, kind) else above
+        if above is not materials:
+            own.append(Trait(self._lineage.kind(first), id_of(first)))
+        # Thousands of samples have only their ancestors to tell, and those are gathered once.
+        if (line := (used, *above)) not in self._lines:
+            devices = list(self._made_with(record))
             self._lines[line] = (
-                _gathered({}, (*used, *self._kinds(above), *self._inherited(above))),
-                _gathered({}, self._statements(above, used)),
+                _gathered({}, (*devices, *self._kinds(above), *self._inherited(above))),
+                _gathered({}, self._statements(above, devices)),
             )
-        (nearer, described), nearest = self._lines[line], materials[:1]
-        own = _own(record)
-        if isinstance(record, Reference):
-            repeated = equipment_columns(record.attributes).values()
-            own = [trait for trait in own if trait.name not in repeated]
-        found = _gathered(nearer, (*own, *self._kinds(nearest), *self._inherited(nearest)))
-        return _gathered(described, self._statements(nearest, ())) | found
+        nearer, described = self._lines[line]
+        return described | _gathered(nearer, own)
 
     def table(self, records: Sequence[Record]) -> list[Traits]:
         """Return `everything` of each record, under every name that a term answers to.
@@ -177,6 +181,10 @@ class TraitReader:
     def _stored(self) -> set[type[Record]]:
         ledger, upto = self._lineage.records.ledger, self._lineage.records.upto
         return {k for k in (Edge, Attribute, Statement) if ledger.page(k.kind, upto, limit=1)}
+
+    @cached_property
+    def _described_by(self) -> list[type[Record]]:
+        return [kind for kind in (Attribute, Statement) if self._has(kind)]
 
     def _layers(self, record: Record) -> Iterator[list[Trait]]:
         """Yield the sources behind a record's own columns, nearest first, each when it is asked."""
@@ -326,6 +334,6 @@ def _own(record: Record) -> list[Trait]:
 def _gathered(start: Traits, traits: Iterable[Trait]) -> Traits:
     found = start.copy()
     for trait in traits:
-        name = trait.known_as
-        found[name] = found.get(name, _NONE) | {trait.value}
+        name, value = trait.known_as, frozenset((trait.value,))
+        found[name] = found[name] | value if name in found else value
     return found

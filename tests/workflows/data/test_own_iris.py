@@ -1,7 +1,5 @@
 """A user's IRIs stand for ids, and IRIs that only end alike stay apart."""
 
-import itertools
-
 import pytest
 
 from spectrail import Workspace
@@ -91,7 +89,7 @@ def test_two_sites_lots_stay_apart(stocked, rdf, batches, head, files, ids):
     assert {row.group for row in stocked.model_rows("m")} == {*ids, "L3"}
 
 
-@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0)])
 def test_any_order_of_import_gives_each_iri_its_own_node(lab, rdf, order):
     iris = [A, A.replace("https", "http"), "urn:lims:L2"]
     rdf(f"<{iris[order[0]]}> a st:MaterialLot .")

@@ -1,7 +1,10 @@
 """A user's classes and properties in conditions, folds, shapes and corrections."""
 
+import random
 import re
 import shlex
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -10,6 +13,7 @@ from spectrail.api.cli import main
 from spectrail.errors import CheckFailedError, ConflictError, InputError
 from spectrail.kg.lineage import Lineage
 from spectrail.kg.lineage.traits import traits_of
+from spectrail.kg.lineage.triples import changes
 from spectrail.kg.records.facts import Edge, Lot, Spectrum, Statement
 from spectrail.kg.vocabulary.terms import TYPE
 from spectrail.workflows.audit.replaying import replay_crate
@@ -162,6 +166,32 @@ def test_a_nodes_class_is_corrected_but_not_its_kind(plant, rdf, batches, column
     assert head() == before
     column(plant, "SELECT ?s { ?s a st:Term }")
     assert plant.verify().ok
+
+
+def test_a_graph_caught_up_step_by_step_is_a_fresh_one(plant, turtle):
+    plant.add_shapes(turtle(RULE.replace("3", "9"), "rules.ttl"))
+    plant.train("m", group_by="supplier", **QUICK)
+    rng, graph, seen = random.Random(0), set(), 0
+    for step in range(25):
+        lot, name = f"F{rng.randint(1, 6)}", rng.choice(["ex:RawLot", "ex:FeedLot", "ex:Other"])
+        facts = [s.label for s in plant.records.every(Statement) if not s.alias]
+        attempt = rng.choice(
+            [
+                partial(plant.correct, lot, type=name),
+                partial(plant.correct, lot, supplier=f"S{step}"),
+                partial(plant.correct, rng.choice(["ex:RawLot", "ex:FeedLot"]), subClassOf=name),
+                partial(plant.correct, "B1-0:glucose", analyser=f"A{step % 2}"),
+                partial(rng.choice([plant.withdraw, plant.correct]), rng.choice(facts)),
+            ]
+        )
+        with suppress(InputError):
+            attempt(reason="At random")
+        view = plant.records.frozen()
+        for lapsed, new in changes(view, seen):
+            graph = graph.difference(lapsed).union(new)
+        assert graph == {triple for _, new in changes(view, 0) for triple in new}, step
+        seen = view.upto
+    assert len(plant.list("alarms")) > 5
 
 
 def test_a_class_reaches_nodes_that_an_earlier_release_typed(trained, rdf, batches, column):

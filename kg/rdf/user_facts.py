@@ -36,7 +36,16 @@ from spectrail.kg.records.facts import (
     is_material,
 )
 from spectrail.kg.vocabulary.shipped import check_terms, iris_in
-from spectrail.kg.vocabulary.terms import PREFIXES, SAME_AS, TYPE, expand, local_name, shorten, term
+from spectrail.kg.vocabulary.terms import (
+    PREFIXES,
+    SAME_AS,
+    TYPE,
+    expand,
+    is_users,
+    local_name,
+    shorten,
+    term,
+)
 from spectrail.kg.vocabulary.units import unit_symbol
 from spectrail.messages import call, some
 
@@ -79,6 +88,7 @@ class FactReader:
         self._graph = Graph(quads)
         self._axioms = cache(records.axioms)
         self._new_terms: list[Term] = []
+        self._unstored_classes: set[str] = set()
 
     def facts(self) -> Iterator[tuple[str, Record]]:
         """Yield each record with its place, terms and nodes first. Store each before the next."""
@@ -136,6 +146,9 @@ class FactReader:
             self.notes.append(
                 f"Passed over on classes and properties: {some(sorted(passed_over))}."
             )
+        if self._unstored_classes:
+            classes = some(sorted(self._unstored_classes))
+            self.notes.append(f"Reference values are stored without their classes {classes}.")
         if apart := [
             f"{node} is {label_of(key)}"
             for node, key in self._naming.keys.items()
@@ -285,7 +298,10 @@ class FactReader:
         material, analyte = self._material(materials.pop()), self._analyte(analyte)
         unit = self._text(node, "st:unitSymbol") or self._text(node, "qudt:hasUnit")
         analyser, reagent_lot = (self._made_with(node, link) for link in _ASSAY_LINKS)
-        yield from filter(None, (analyser, reagent_lot))
+        used = filter(None, (analyser, reagent_lot))
+        yield from (each for each in used if not self._records.history(type(each), each.id))
+        types = (value.value for value in self._graph.values(node, "rdf:type"))
+        self._unstored_classes.update(filter(is_users, types))
         key = self._naming.keys.get(node)
         yield Reference(
             id=id_of(key) if key else f"{id_of(material)}:{analyte}",

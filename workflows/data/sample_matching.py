@@ -94,7 +94,7 @@ class Joiner:
         timed: list[Timed] = []
         for row in rows:
             batch, when = row.batch or self.batch, drawn_when(row)
-            if batch and (row.sample or when):
+            if batch and (when or (row.sample and not self.intake.is_lot(batch))):
                 batch = self._records.id_for(batch, Batch)
             row, sample = self._with_sample(row, batch)
             spectra = self._records.linking(sample, Spectrum) if sample else []

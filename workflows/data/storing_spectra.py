@@ -122,6 +122,7 @@ class Intake:
         self.awaited: set[Key] = set()  # older samples that now have their first spectrum
         self._known: dict[Key, bool] = {}  # whether this transaction created it
         self._ids: dict[tuple[type[Record], str], str] = {}  # by IRI
+        self._lots: dict[str, bool] = {}
         self._places: dict[str, str] = {}  # of the spectra that this transaction created
         self._batches: dict[Key, set[Key]] = {}
         self._axes: dict[int, tuple[Any, str]] = {}
@@ -162,7 +163,19 @@ class Intake:
             self._analytes[key] = self.writer.append(Analyte(id=analyte_name(name))).id
         return self._analytes[key]
 
+    def is_lot(self, name: str) -> bool:
+        """Tell whether the IRI of a lot stands where a table's lots would serve as batches."""
+        if not is_iri(name):
+            return False
+        if name not in self._lots:
+            found = self.writer.records.candidates(name, [Batch.kind, Lot.kind])
+            self._lots[name] = [record.kind for record in found] == [Lot.kind]
+        return self._lots[name]
+
     def place_in_batch(self, sample: Key, batch_id: str, place: str) -> None:
+        if self.is_lot(batch_id):
+            self._join_lot(sample, batch_id, place)
+            return
         batch = self.ensure(Batch, batch_id)
         if sample not in self._batches:
             self._batches[sample] = set() if self.is_new(sample) else self._batches_of(sample)
@@ -190,10 +203,13 @@ class Intake:
         """Make a lot beside the batch a second parent, so that folds follow its lineage."""
         for name, id in row.attributes.items():
             if id != row.batch and _LOT.fullmatch(name):
-                lot = self.ensure(Lot, id)
-                if not (self.is_new(sample) or self.is_new(lot)):
-                    self._refuse_descendant(sample, lot, row.place)
-                self.writer.add(Edge.between(sample, lot))
+                self._join_lot(sample, id, row.place)
+
+    def _join_lot(self, sample: Key, id: str, place: str) -> None:
+        lot = self.ensure(Lot, id)
+        if not (self.is_new(sample) or self.is_new(lot)):
+            self._refuse_descendant(sample, lot, place)
+        self.writer.add(Edge.between(sample, lot))
 
     def _batches_of(self, sample: Key) -> set[Key]:
         ancestors = Lineage(self.writer.records).ancestors(sample)

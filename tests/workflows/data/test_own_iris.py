@@ -31,6 +31,8 @@ def test_an_iri_works_wherever_an_id_does(stocked, rdf, column, client_for, batc
     lab.correct(assay, value=4, reason="Dilution")
     assert (lab.show(assay)["value"], lab.show(f"{assay}@1")["value"]) == (4, 3)
     assert lab.impact(assay) == lab.impact("17")
+    lab.create_specification("s", limits=["titer=1:5 g/L"])
+    assert lab.release(batch, specification="s").conforms
     client = client_for(lab)
     assert client.get("/records", params={"id": assay}).json()["value"] == 4
     assert client.get(f"/records/batch/{batch}").json()["id"] == "B1"
@@ -56,8 +58,11 @@ def test_tables_take_iris(lab, rdf, table, write, batches):
     assert [each["id"] for each in lab.list("instruments")] == ["P"]
     assert batches(f"lot={B}") == batches("lot=b.example/lot/L2") == ["B1"]
     assert len(lab.show("B2")["parents"]) == 2
-    with pytest.raises(InputError, match="is lot:a.example/lot/L2, and is given here as a batch"):
-        lab.import_spectra(table([{"id": "z", "batch": A}]))
+    lab.import_spectra(table([{"id": "z", "lot": A}]))
+    lab.import_references(write("z.csv", f"sample,lot,a [g/L]\nz,{A},1\n"))
+    assert [each["id"] for each in lab.list("spectra", where={"lot": A})] == ["z"]
+    with pytest.raises(InputError, match="is instrument:P, and is given here as a batch"):
+        lab.import_spectra(table([{"id": "w", "batch": f"{EX}probe"}]))
 
 
 def test_rdf_describes_an_iri_that_a_table_gave_first(lab, rdf, table, batches):

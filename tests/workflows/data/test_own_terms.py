@@ -213,6 +213,9 @@ def test_what_an_ontology_may_not_do(lab, rdf):
         ex:p a owl:ObjectProperty ; rdfs:domain ex:A . st:Batch rdfs:subClassOf ex:A .""").notes
     assert "classes without an IRI, rdfs:domain" in notes[1]
     assert [term["id"] for term in lab.list("terms")] == [f"{EX}A", f"{EX}B", f"{EX}p"]
+    notes = rdf("""ex:Hplc rdfs:subClassOf st:ReferenceValue . ex:B1 a st:Batch .
+        ex:r a ex:Hplc ; st:measuredOn ex:B1 ; st:analyte "t" ; qudt:value 1 .""").notes
+    assert notes == [f"Reference values are stored without their classes {EX}Hplc."]
     with pytest.raises(InputError, match="no node of a class"):
         rdf("ex:x a ex:A .")
     with pytest.raises(InputError, match="source facts only"):

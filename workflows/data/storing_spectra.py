@@ -19,6 +19,7 @@ from spectrail.kg.ledger.writer import Writer, differences, fresh_id
 from spectrail.kg.lineage import Lineage
 from spectrail.kg.records.base import Key, Record, id_of, kind_of, make_key, short_id
 from spectrail.kg.records.facts import Analyte, Batch, Edge, File, Instrument, Lot, Sample, Spectrum
+from spectrail.kg.vocabulary.terms import is_iri
 from spectrail.kg.vocabulary.units import unit_symbol
 from spectrail.messages import call, option
 from spectrail.readers import (
@@ -120,6 +121,8 @@ class Intake:
         self.newly_referenced: set[Key] = set()
         self.awaited: set[Key] = set()  # older samples that now have their first spectrum
         self._known: dict[Key, bool] = {}  # whether this transaction created it
+        self._ids: dict[tuple[type[Record], str], str] = {}  # by IRI
+        self._lots: dict[str, bool] = {}
         self._places: dict[str, str] = {}  # of the spectra that this transaction created
         self._batches: dict[Key, set[Key]] = {}
         self._axes: dict[int, tuple[Any, str]] = {}
@@ -135,7 +138,11 @@ class Intake:
         watch_samples(self.writer, self.newly_referenced)
 
     def ensure(self, record_type: type[Record], id: str) -> Key:
-        """Return the key of a material or instrument, storing it if it is new."""
+        """Return the key of the material or equipment with an id or IRI, storing it if new."""
+        if is_iri(id):
+            if (record_type, id) not in self._ids:
+                self._ids[record_type, id] = self.writer.records.id_for(id, record_type)
+            id = self._ids[record_type, id]
         key = make_key(record_type.kind, id)
         if key not in self._known:
             self._known[key] = not self.writer.records.history(record_type, id)
@@ -156,7 +163,19 @@ class Intake:
             self._analytes[key] = self.writer.append(Analyte(id=analyte_name(name))).id
         return self._analytes[key]
 
+    def is_lot(self, name: str) -> bool:
+        """Tell whether the IRI of a lot stands where a table's lots would serve as batches."""
+        if not is_iri(name):
+            return False
+        if name not in self._lots:
+            found = self.writer.records.candidates(name, [Batch.kind, Lot.kind])
+            self._lots[name] = [record.kind for record in found] == [Lot.kind]
+        return self._lots[name]
+
     def place_in_batch(self, sample: Key, batch_id: str, place: str) -> None:
+        if self.is_lot(batch_id):
+            self._join_lot(sample, batch_id, place)
+            return
         batch = self.ensure(Batch, batch_id)
         if sample not in self._batches:
             self._batches[sample] = set() if self.is_new(sample) else self._batches_of(sample)
@@ -184,10 +203,13 @@ class Intake:
         """Make a lot beside the batch a second parent, so that folds follow its lineage."""
         for name, id in row.attributes.items():
             if id != row.batch and _LOT.fullmatch(name):
-                lot = self.ensure(Lot, id)
-                if not (self.is_new(sample) or self.is_new(lot)):
-                    self._refuse_descendant(sample, lot, row.place)
-                self.writer.add(Edge.between(sample, lot))
+                self._join_lot(sample, id, row.place)
+
+    def _join_lot(self, sample: Key, id: str, place: str) -> None:
+        lot = self.ensure(Lot, id)
+        if not (self.is_new(sample) or self.is_new(lot)):
+            self._refuse_descendant(sample, lot, place)
+        self.writer.add(Edge.between(sample, lot))
 
     def _batches_of(self, sample: Key) -> set[Key]:
         ancestors = Lineage(self.writer.records).ancestors(sample)

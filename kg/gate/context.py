@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from spectrail.kg.lineage.reading import is_identity
 from spectrail.kg.lineage.set_rows import SetGraph
+from spectrail.kg.lineage.traits import equipment_of, links_of
 from spectrail.kg.records.base import Key, kind_of
 from spectrail.kg.records.facts import (
     Attribute,
@@ -43,23 +44,9 @@ class Context:
         return self._triples[key]
 
     def _linked(self, key: Key) -> list[Statement]:
-        """Return the imported statements that join a node to another, in either direction."""
         if key not in self._statements:
-            found = self._lineage.linking(key, Statement) if is_identity(key) else []
-            self._statements[key] = [statement for statement in found if statement.target]
+            self._statements[key] = links_of(self._lineage, key) if is_identity(key) else []
         return self._statements[key]
-
-    def _beside(self, key: Key, kinds: tuple[str, ...]) -> Iterator[Key]:
-        for statement in self._linked(key):
-            outward = statement.subject == key
-            other = (statement.target if outward else statement.subject) or key
-            if kind_of(other) in kinds and (outward or not self._is_claimed(other, key)):
-                yield other
-
-    def _is_claimed(self, equipment: Key, key: Key) -> bool:
-        # A run that used a shared lot belongs to the batch that it made, not to all from that lot.
-        pointing = (s.subject for s in self._linked(equipment) if s.target == equipment)
-        return is_material(key) and any(map(is_material, pointing))
 
     def owners(self, nodes: Iterable[Key]) -> list[Triple]:
         """Return the statements that tell whose these runs and vessels are."""
@@ -71,10 +58,7 @@ class Context:
         """Return these nodes, their runs and vessels, and the vessels of those runs."""
         for key in nodes:
             if key not in self._equipment:
-                near = list(self._beside(key, _EQUIPMENT))
-                runs = (other for other in near if kind_of(other) == Run.kind)
-                vessels = [vessel for run in runs for vessel in self._beside(run, (Vessel.kind,))]
-                self._equipment[key] = near + vessels
+                self._equipment[key] = equipment_of(key, self._linked)
         return list(dict.fromkeys([*nodes, *(e for key in nodes for e in self._equipment[key])]))
 
     def selectable(self, nodes: Iterable[Key]) -> list[Triple]:

@@ -2,8 +2,8 @@
 
 import weakref
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from spectrail.errors import InputError
@@ -229,7 +229,8 @@ class TraitReader:
     def _with_equipment(self, node: Key) -> list[Trait]:
         if node not in self._around:
             found = self._around[node] = list(self._said_of(node))
-            for key in equipment_of(self._lineage, node) if is_material(node) else ():
+            links = partial(links_of, self._lineage)
+            for key in equipment_of(node, links) if is_material(node) else ():
                 found.append(Trait(kind_of(key), id_of(key), None, key))
                 found += (*self._inherited([key]), *self._said_of(key))
         return self._around[node]
@@ -287,12 +288,14 @@ def traits_of(lineage: Lineage, record: Spectrum | Quantity) -> Traits:
     return {reader.shown(name): values for name, values in reader.everything(record).items()}
 
 
-def equipment_of(lineage: Lineage, node: Key) -> list[Key]:
-    """Return a node's runs and vessels, and the vessels of those runs."""
+def links_of(lineage: Lineage, node: Key) -> list[Statement]:
+    """Return the imported statements that join a node to another, in either direction."""
+    latest = {fact.id: fact for fact in lineage.ever(node, Statement)}.values()
+    return [fact for fact in latest if fact.target and not fact.withdrawn]
 
-    def links(key: Key) -> list[Statement]:
-        latest = {fact.id: fact for fact in lineage.ever(key, Statement)}.values()
-        return [fact for fact in latest if fact.target and not fact.withdrawn]
+
+def equipment_of(node: Key, links: Callable[[Key], list[Statement]]) -> list[Key]:
+    """Return a node's runs and vessels, and the vessels of those runs."""
 
     def is_claimed(equipment: Key) -> bool:
         # A run that used a shared lot belongs to the batch that it made, not to all from that lot.

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
+from pyoxigraph import RdfFormat, parse
+
 from spectrail.errors import CheckFailedError, InputError, LimitError
 from spectrail.kg.gate import shapes as shape_files
 from spectrail.kg.gate.engines import choose_engine, engine_version
@@ -18,11 +20,13 @@ from spectrail.kg.ledger.writer import Writer, fresh_id
 from spectrail.kg.lineage import Standing
 from spectrail.kg.lineage.reading import binding_shapes
 from spectrail.kg.lineage.set_rows import SetGraph, graph_as_gated as graph_as_gated
+from spectrail.kg.rdf.mapping import ntriples
 from spectrail.kg.rdf.turtle import read_untrusted
 from spectrail.kg.records.base import Key
 from spectrail.kg.records.derived import CalibrationSet, GateReport
 from spectrail.kg.records.facts import Analyte, Shapes
 from spectrail.kg.sandbox import run_limited
+from spectrail.kg.vocabulary.terms import TYPE
 from spectrail.messages import option
 from spectrail.readers import read_text
 from spectrail.workflows.calibration.sets import set_references
@@ -191,7 +195,12 @@ def _read_set(file: Path, records: Records | None) -> FileSet:
     if len(text) > MAX_SET_BYTES:  # once unpacked
         raise too_big
     declared = {each.id.casefold(): each for each in records.all(Analyte)} if records else {}
-    return FileSet(read_untrusted(text, source.name), source.name, declared, set_references)
+    quads = read_untrusted(text, source.name)
+    if records:  # the file may use the workspace's classes
+        classes = {str(q.object)[1:-1] for q in quads if str(q.predicate) == TYPE}
+        axioms = (axiom for iri in classes for axiom in records.axioms(iri))
+        quads += parse(ntriples(t for a in axioms for t in a.claims("")), RdfFormat.N_TRIPLES)
+    return FileSet(quads, source.name, declared, set_references)
 
 
 def _without_echoes(violations: list[Violation]) -> list[Violation]:

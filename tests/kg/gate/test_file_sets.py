@@ -159,3 +159,9 @@ def test_the_form_shows_the_findings(lab, client_for, in_process):
         page = client.get(page.url, headers=html)
     assert "an amount cannot be negative" in page.text
     assert "/records/spectrum/scan-2" not in page.text
+
+
+def test_a_workspace_lends_its_classes(judged, lab, turtle):
+    lab.import_rdf(turtle("ex:Draw rdfs:subClassOf st:Sample .", "classes.ttl"))
+    typed = "day-1 a st:Sample", "day-1 a ex:Draw"
+    assert judged(*typed, on=lab).conforms and not judged(*typed).conforms

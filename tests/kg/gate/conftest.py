@@ -92,7 +92,7 @@ def store_unchecked():
 
     def store(workspace, text):
         with workspace.writing() as writer:
-            stored = writer.put_bytes(flatten(HEADER + text, "old.ttl"))
+            stored = writer.put_bytes(flatten(HEADER + text, "old.ttl").partition(b"\n")[2])
             writer.add_version(Shapes(id="old", text=stored))
 
     return store

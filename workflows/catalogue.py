@@ -10,9 +10,10 @@ from spectrail.workflows.admin import backups, migrating
 from spectrail.workflows.admin.backups import Backup as Backup
 from spectrail.workflows.admin.creating import NewWorkspace as NewWorkspace
 from spectrail.workflows.admin.migrating import Migration as Migration
-from spectrail.workflows.analysis import assessing, comparing, explaining, exploring
+from spectrail.workflows.analysis import assessing, comparing, diagnosing, explaining, exploring
 from spectrail.workflows.analysis.assessing import AssessmentResult as AssessmentResult
 from spectrail.workflows.analysis.comparing import ComparisonResult as ComparisonResult
+from spectrail.workflows.analysis.diagnosing import Diagnosis as Diagnosis
 from spectrail.workflows.analysis.explaining import (
     ModelExplanation as ModelExplanation,
     PredictionExplanation as PredictionExplanation,
@@ -117,6 +118,7 @@ class Operations(Session):
     create_token = tokens.create_token
     declare_analyte = analytes.declare_analyte
     design = Anywhere(designs.design)
+    diagnose = diagnosing.diagnose
     explain = explaining.explain
     explore = exploring.explore
     export = exporting.export

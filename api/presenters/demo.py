@@ -3,6 +3,7 @@
 import shlex
 from itertools import islice
 
+from spectrail.api.presenters.diagnosis import outliers
 from spectrail.api.presenters.panels import Heading, Notes, Panels, Table
 from spectrail.api.presenters.presenting import present
 from spectrail.api.presenters.values import number
@@ -46,7 +47,8 @@ def _demo(story: Demo) -> Panels:
     )
     yield Heading("5. A new feed makes the model drift, so it is due for revalidation")
     yield Notes("", [alarm.message for alarm in story.drift.alarms])
-    yield Heading("6. A training assay turns out to be doubled: correct it, and see the impact")
+    yield Heading("6. Diagnose the training errors, correct a doubled assay, and see the impact")
+    yield from outliers(story.diagnosis)
     yield from present(story.impact)
     yield Heading(
         "7. Retrain with the correction and the new feed, approve, and retire the old version"
@@ -63,6 +65,7 @@ def _demo(story: Demo) -> Panels:
         f"show {story.card.id} --format turtle",
         f"replay {story.card.id}",
         f"query training-batches {story.card.id}",
+        "diagnose glucose@1 --on training",
         "history glucose",
         "impact WCB-A",
         "set create titer --analyte titer --where use=calibration",

@@ -6,6 +6,7 @@ from typing import Any
 
 from spectrail.api.figures import models as plots
 from spectrail.api.figures.control_charts import drift_charts, prediction_charts
+from spectrail.api.presenters.diagnosis import diagnosis_link
 from spectrail.api.presenters.panels import (
     Badge,
     Drawn,
@@ -20,6 +21,7 @@ from spectrail.api.presenters.panels import (
 )
 from spectrail.api.presenters.presenting import present, present_all, says
 from spectrail.api.presenters.values import counted, number, r_squared, span, verdict, words
+from spectrail.messages import call
 from spectrail.workflows.lifecycle.approvals import Move
 from spectrail.workflows.lifecycle.protocols import StoredProtocol
 from spectrail.workflows.lifecycle.release import Release, StoredSpecification
@@ -178,13 +180,15 @@ def _charts(report: MonitorReport, workspace: Session) -> Panels:
 @present.register
 def _monitor(report: MonitorReport) -> Panels:
     yield Notes("Due for revalidation", [Link(a.message, a.iri) for a in report.alarms], "warn")
+    name = f"{report.name}@{report.version}"
+    if report.alarms:
+        advice = f"To see what the bad results share, run {call('diagnose', name)}."
+        yield Notes("", [diagnosis_link(advice, name)])
     counts = {
         "References compared": len(report.residuals),
         "Latest predictions": report.recent_predictions,
     }
-    model = Link(
-        f"{report.name}@{report.version}", make_key(Model.kind, report.name, report.version)
-    )
+    model = Link(name, make_key(Model.kind, report.name, report.version))
     yield Headline({"Model": model, "State": Badge(report.status), **counts, **rates(report)})
     yield Drawn(partial(_charts, report))
     rows = [

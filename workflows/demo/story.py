@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from spectrail.workflows.admin.creating import init
+from spectrail.workflows.analysis.diagnosing import Diagnosis
 from spectrail.workflows.audit.impact import Impact
 from spectrail.workflows.audit.verifying import Verification
 from spectrail.workflows.calibration.gating import GateResult
 from spectrail.workflows.catalogue import Operations
 from spectrail.workflows.data.importing import Imported
-from spectrail.workflows.demo.files import DOUBLED, FAILING_LOT, write_demo_files
+from spectrail.workflows.demo.files import FAILING_LOT, write_demo_files
 from spectrail.workflows.lifecycle.approvals import Move
 from spectrail.workflows.lifecycle.release import Release
 from spectrail.workflows.lifecycle.validating import ValidationResult
@@ -41,6 +42,7 @@ class Demo(Result, kw_only=True):
     card: CardSummary
     fouled: CardSummary
     drift: MonitorReport
+    diagnosis: Diagnosis
     impact: Impact
     retrained: ModelSummary
     revalidation: ValidationResult
@@ -87,7 +89,8 @@ def demo(directory: PathLike | None = None, progress: Progress | None = None) ->
     lab.import_references(files.routine_assays)
     card, drift = lab.card(cards[8].id), lab.monitor("glucose")
 
-    wrong = f"{DOUBLED}:glucose"
+    diagnosis = lab.diagnose("glucose", on="training")
+    (wrong,) = diagnosis.outliers[0].assays
     lab.correct(wrong, value=files.true_value, reason="The dilution factor was applied twice")
     impact = lab.impact(wrong, refit=True, lower=GLUCOSE_FLOOR)
 
@@ -113,6 +116,7 @@ def demo(directory: PathLike | None = None, progress: Progress | None = None) ->
         card=card,
         fouled=max(cards, key=lambda card: card.q.value or 0),
         drift=drift,
+        diagnosis=diagnosis,
         impact=impact,
         retrained=retrained,
         revalidation=revalidation,

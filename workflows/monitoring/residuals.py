@@ -27,9 +27,9 @@ class Residual:
         return self.predicted - self.reference
 
 
-def residuals(records: Records, model: Model) -> list[Residual]:
+def residuals(records: Records, model: Model, now: Standing | None = None) -> list[Residual]:
     """Return residuals in time order. Samples that trained the model are left out."""
-    now = Standing(records)
+    now = now or Standing(records)
     # References are few and predictions many, so the search starts from the references.
     referenced = {r.material: None for r in records.all(Reference) if r.analyte == model.analyte}
     found = []

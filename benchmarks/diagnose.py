@@ -2,7 +2,6 @@
 
 Run: python benchmarks/diagnose.py campaigns|arrays|scale [--count N] [--seed N]
      python benchmarks/diagnose.py public [--folder FOLDER_OF_PUBLIC_DATA]
-     python benchmarks/diagnose.py example --folder NEW_WORKSPACE
 
 All but `public` use simulated data. `campaigns` goes through a workspace, from files to diagnosis,
 and `arrays` calls the statistics alone.
@@ -22,6 +21,7 @@ from spectrail.chemometrics.diagnostics.associations import associate
 BATCHES, TRAINING, SAMPLES = 24, 12, 8
 AXIS = np.linspace(400, 1800, 40)
 BANDS = np.exp(-(((np.linspace(0, 1, len(AXIS)) - [[0.3], [0.4], [0.7]]) / 0.1) ** 2))
+SHOWN = ["kind", "id", "measure", "bias", "interval", "error", "p", "mean_with"]
 KINDS = ["medium", "feed", "bank", "instrument", "analyser", "reagent_lot", "operator"]
 
 
@@ -136,7 +136,10 @@ def on_arrays(
     flags=False,
     **design,
 ):
-    """Give the names found, strongest first, in errors whose RMS is 1 before anything is planted."""
+    """Give the names found, strongest first, and whether each is said to resemble a drift.
+
+    The errors have an RMS of 1 before anything is planted.
+    """
     rows = lineage(random, **design)
     traits = pd.get_dummies(rows[KINDS], prefix="", prefix_sep="")
     times = (rows.time - rows.time.min()).dt.days.to_numpy(float)
@@ -152,23 +155,27 @@ def on_arrays(
         errors += bias * traits[name].to_numpy()
     shared = traits.to_numpy(), rows.batch.to_numpy(), None, times
     found = associate(errors, *shared).findings
-    for _ in range(2 * flags):
+    for _ in range(3 * flags):
         rates = by_batch(rows, random.beta(0.5, 9.5, count))
         found += associate(random.random(len(rows)) < rates, *shared, flags=True).findings
-    return [[*traits, "time"][each.trait] for each in found]
+    time = traits.shape[1]
+    return {[*traits, "time"][each.trait]: time in each.alike for each in found}
 
 
 def arrays(given):
     cases = iter(range(1000))
 
-    def report(title, passes, count=500, uneven=False, **settings):
+    def report(title, passes, count=300, uneven=False, **settings):
         randoms = np.random.default_rng([given.seed, 2, next(cases)]).spawn(given.count or count)
         sizes = [{"samples": r.choice([1, 2, 8, 30], BATCHES)} if uneven else {} for r in randoms]
         found = (on_arrays(r, **size, **settings) for r, size in zip(randoms, sizes, strict=True))
         print(f"| {title} | {share([passes(names) for names in found])} |", flush=True)
 
     def first(name):
-        return lambda names: names[:1] == [name]
+        return lambda names: list(names)[:1] == [name]
+
+    def unwarned(names):
+        return any(name != "time" and not alike for name, alike in names.items())
 
     def any_lot(names):
         return bool(set(names) - {"time"})
@@ -179,11 +186,12 @@ def arrays(given):
     report("12 batches: any finding", bool, 1000, batches=12, lot=3)
     report("One batch off by 6: any finding", bool, 1000, odd=6.0)
     report("A steady drift of 3: anything but time", any_lot, drift=3.0)
+    report("The same, and not said to resemble a drift", unwarned, drift=3.0)
     report("Neighbouring batches correlate by 0.5: anything but time", any_lot, memory=0.5)
     for between in (0.2, 0.5, 0.8):
-        for lot in (2, 3, 4, 6, 8, 12):
+        for lot in (2, 3, 4, 6, 12):
             title = f"A lot of {lot}, batches hold {between:.0%} of the variance: named first"
-            report(title, first("M1"), 300, planted={"M1": 2.0}, lot=lot, between=between)
+            report(title, first("M1"), 200, planted={"M1": 2.0}, lot=lot, between=between)
     report(
         "A lot, and one batch off by 10: named first", first("M1"), planted={"M1": 2.0}, odd=10.0
     )
@@ -219,7 +227,7 @@ def public(given):
     def show(title, found):
         print(f"{title}: {found.batches} {found.independent} units, {found.candidates} candidates")
         for each in (*found.findings, *found.outliers, *found.others[:2]):
-            print("   ", each)
+            print("   ", {name: getattr(each, name) for name in SHOWN if hasattr(each, name)})
         print("   ", *found.notes)
 
     folder, recipe = given.folder or Path("../shared/data"), "snv, savgol(15,2,1)"
@@ -257,14 +265,8 @@ def public(given):
         show("Sugarcane, the other samples on three instruments", lab.diagnose("sugar"))
 
 
-def example(given):
-    campaign(
-        Workspace.init(given.folder or "diagnosis-example"), np.random.default_rng(given.seed), 2.0
-    )
-
-
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (campaigns, arrays, scale, public, example)}
+    studies = {study.__name__: study for study in (campaigns, arrays, scale, public)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
     parser.add_argument("--count", type=int)

@@ -62,7 +62,8 @@ def perform(operations: Sequence[Operation], /, **typed: Any) -> int:
             if parameter.offer.home:
                 given.setdefault(name, workspace_folder())
         result = outcome(operation, partial(_workspace, operation), given)
-    _print(result, given.get("format"))
+    with spelt(CommandSpelling(*operations)):
+        _print(result, given.get("format"))
     return 0 if operation.passes(result) else 1
 
 

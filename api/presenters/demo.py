@@ -3,12 +3,12 @@
 import shlex
 from itertools import islice
 
-from spectrail.api.presenters.diagnosis import outliers
+from spectrail.api.presenters.diagnosis import findings, outliers
 from spectrail.api.presenters.panels import Heading, Notes, Panels, Table
 from spectrail.api.presenters.presenting import present
 from spectrail.api.presenters.values import number
 from spectrail.workflows.demo.glycans import GlycanExample
-from spectrail.workflows.demo.story import Demo
+from spectrail.workflows.demo.story import SEQUEL, Demo
 from spectrail.workflows.lifecycle.validating import ValidationResult
 
 
@@ -47,8 +47,13 @@ def _demo(story: Demo) -> Panels:
     )
     yield Heading("5. A new feed makes the model drift, so it is due for revalidation")
     yield Notes("", [alarm.message for alarm in story.drift.alarms])
+    said = (
+        f"Two batches cannot say why. In a copy of the workspace, the folder {SEQUEL}, the model "
+        f"goes on to {story.drift_diagnosis.batches} batches, and is diagnosed."
+    )
+    yield from (Notes("", [said]), findings(story.drift_diagnosis))
     yield Heading("6. Diagnose the training errors, correct a doubled assay, and see the impact")
-    yield from outliers(story.diagnosis)
+    yield from outliers(story.training_diagnosis)
     yield from present(story.impact)
     yield Heading(
         "7. Retrain with the correction and the new feed, approve, and retire the old version"

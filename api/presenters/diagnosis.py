@@ -16,8 +16,8 @@ PLOTTED = 10
 _RELATIONS = {"same": "same rows", "complement": "the other rows", "similar": "fits about as well"}
 
 
-def diagnosis_link(text: str, model: str, **options: str) -> Link:
-    return Link(text, f"/app/run/diagnose?{urlencode({'model': model, **options})}")
+def diagnosis_link(text: str, model: str) -> Link:
+    return Link(text, f"/app/run/diagnose?{urlencode({'model': model})}")
 
 
 def _name(kind: str, id: str) -> str:
@@ -38,14 +38,30 @@ def _row(found: Candidate) -> list[object]:
         Measure(scale * found.bias, unit, error),
         f"{number(low, error)} to {number(high, error)}".replace("−", "-"),
         _p(found.p),
+        None
+        if found.mean_with is None
+        else Measure(scale * found.mean_with, found.unit or "%", error),
         found.batches_with,
         found.batches_without or None,
         [f"{_name(a.kind, a.id)} ({_RELATIONS[a.relation]})" for a in found.indistinguishable_from],
     ]
 
 
+def _units(result: Diagnosis) -> str:
+    return "Batches" if result.independent == "batch" else "Samples"
+
+
 def _table(title: str, units: str, rows: Sequence[Candidate], empty: str = "") -> Table:
-    columns = ["Candidate", "In", "Bias", "95 % interval", "p", f"{units} with", "Without"]
+    columns = [
+        "Candidate",
+        "In",
+        "Bias",
+        "95 % interval",
+        "p",
+        "Own mean",
+        f"{units} with",
+        "Without",
+    ]
     return Table(title, [*columns, "Cannot be told from"], list(map(_row, rows)), empty=empty)
 
 
@@ -65,6 +81,11 @@ def _intervals(result: Diagnosis) -> Panels:
             names = [_name(c.kind, c.id) for c in own]
             figure.points([c.bias for c in own], names, name, colour=colour, size=9, error_x=halves)
     return [figure] * bool(shown)
+
+
+def findings(result: Diagnosis) -> Table:
+    none = "No candidate stands out." if result.others else "None; see the notes."
+    return _table("Findings", _units(result), result.findings, none)
 
 
 def outliers(result: Diagnosis) -> Panels:
@@ -88,7 +109,7 @@ def outliers(result: Diagnosis) -> Panels:
 
 @present.register
 def _diagnosis(result: Diagnosis) -> Panels:
-    in_use, units = result.on == "use", "Batches" if result.independent == "batch" else "Samples"
+    in_use, units = result.on == "use", _units(result)
     errors = f"the errors of {counted(result.samples, 'sample')}"
     flags = f"the flags of {counted(result.spectra, 'spectrum', 'spectra')}"
     yield Headline(
@@ -105,7 +126,7 @@ def _diagnosis(result: Diagnosis) -> Panels:
             "RMSECV": Measure(result.rmsecv, result.unit),
         }
     )
-    yield _table("Findings", units, result.findings, "No candidate stands out.")
+    yield findings(result)
     yield from outliers(result)
     yield from _intervals(result)
     if result.others:

@@ -10,6 +10,7 @@ from starlette.types import Scope
 
 from spectrail.api.http.guard import Reader
 from spectrail.api.http.responses import wants_page
+from spectrail.api.presenters.diagnosis import diagnosis_link
 from spectrail.api.presenters.panels import (
     Badge,
     Facts,
@@ -35,6 +36,7 @@ from spectrail.workflows.views.graph import causes_of
 from spectrail.workflows.views.paging import kinds_present, linked_kinds, record_type_of
 from spectrail.workflows.views.records import (
     KEY,
+    Alarm,
     Model,
     Monitor,
     PeakComparison,
@@ -108,6 +110,9 @@ def record_page(request: Request, workspace: Reader, id: str) -> Response:
         monitor = records.ever_linking(record.key, Monitor)[0]
         report = Link("Report", path("/app/run/report", model=record.label))
         actions[:0] = [report, Link("Monitoring", monitor.key)]
+        actions.insert(2, diagnosis_link("Diagnosis", record.label))
+    elif isinstance(record, Alarm | Monitor):
+        actions.insert(0, diagnosis_link("Diagnosis", label_of(record.model)))
     elif isinstance(record, Validation):
         actions.insert(0, Link("Model", record.model))
     return page(

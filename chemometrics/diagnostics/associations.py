@@ -20,9 +20,9 @@ from spectrail.chemometrics.diagnostics.outlying import outlying
 
 Relation = Literal["same", "complement", "similar"]
 
-# One report's chance of a false alarm is split in advance: errors, two flags, two kinds of outlier.
+# A report's chance of a false alarm is split in advance: errors, three flags, two kinds of outlier.
 LEVEL = 0.05
-ERROR_SHARE, FLAG_SHARE, OUTLIER_SHARE = 0.6, 0.1, 0.1
+ERROR_SHARE, FLAG_SHARE, OUTLIER_SHARE = 0.6, 0.08, 0.08
 
 LEAST_BATCHES = 4
 MOST_BATCHES = 500  # more are joined with their neighbours, which bounds the work
@@ -105,7 +105,7 @@ class _Search:
         self._spreads = np.sqrt((design.traits.power(2).mean(axis=0) - self._means**2).clip(0))
         # Of a trait and its complement, the one whose own errors are further from 0 is named.
         self._own = np.abs(design.traits.T @ values) / design.traits.sum(axis=0).clip(1e-9)
-        self._found = self._pruned(self._grown())
+        self._found = self._pruned(self._rebased(self._grown()))
 
     def _given(self, traits: Sequence[int]) -> Contrasts:
         if (key := frozenset(traits)) not in self._known:
@@ -136,6 +136,15 @@ class _Search:
             if any(self._p(trait, found + step) > LEVEL for trait in step[::-1]):
                 break
             found += step
+        return found
+
+    def _rebased(self, found: list[int]) -> list[int]:
+        """Of three probes, any two fit alike. The one that errs least is left as the baseline."""
+        for at, trait in enumerate(found):
+            given = found[:at] + found[at + 1 :]
+            strengths = self._strengths(self._given(given))
+            equal = (t for t in self._ranked(given) if abs(strengths[t] - strengths[trait]) < 1e-7)
+            found[at] = next(equal, trait)
         return found
 
     def _pruned(self, found: list[int]) -> list[int]:
@@ -179,12 +188,13 @@ class _Search:
         described = []
         for trait in self._found:
             given, alike = [other for other in self._found if other != trait], self._alike(trait)
-            scores = np.abs(self._given(given).scores)
+            scores = self._given(given).scores
             for rival in self._ranked(given)[:MOST_OTHERS]:
-                if rival != trait and rival not in alike and scores[rival] >= _TELLING:
+                if rival != trait and rival not in alike and abs(scores[rival]) >= _TELLING:
                     beside = Contrasts(self._design, self._values, [*given, rival])
                     if abs(beside.scores[trait]) < _TELLING:
-                        alike[rival] = "similar"
+                        opposite = abs(scores[rival] + scores[trait]) < 1e-7
+                        alike[rival] = "complement" if opposite else "similar"
             described.append(self._described(trait, given, alike))
         return sorted(described, key=lambda found: (found.p, -found.score))
 

@@ -7,7 +7,7 @@ the largest score of each draw allows for the number of traits (Westfall and You
 """
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ DRAWS = 9_999
 LEAST_MIXED = 3  # batches that hold both sides of a trait, for a comparison within them
 
 _DRAWS_AT_ONCE = 1000
+_ROUNDS = 8
 _TINY = 1e-9
 
 
@@ -46,9 +47,24 @@ def relative_variances(by_sample: Array, batches: Labels, means: Array) -> Array
     """
     scatter = np.sum((by_sample - means_by(batches, by_sample)[batches]) ** 2)
     sampling = scatter / max(len(batches) - len(means), 1) / np.bincount(batches)
-    # The batches' own part has a floor, or a chance low estimate would let one long batch decide.
-    whole = sampling + max(np.var(means, ddof=1) - sampling.mean(), sampling.mean() / 4)
-    return np.asarray(whole / whole.mean() if whole.any() else whole + 1)
+    if not sampling.any():
+        return np.ones(len(means))
+    whole = sampling + np.var(means)
+    for _ in range(_ROUNDS):  # of the restricted likelihood's equation for the batches' own part
+        weights = whole.min() / whole
+        excess = (means - np.average(means, weights=weights)) ** 2 - sampling
+        own = np.average(excess, weights=weights**2) + 1 / np.sum(1 / whole)
+        # It has a floor, or a chance low estimate would let one long batch decide.
+        whole = sampling + max(own, sampling.mean() / 4)
+    return np.asarray(whole / whole.mean())
+
+
+@lru_cache(maxsize=4)
+def _draws(batches: int) -> tuple[NDArray[np.int16], NDArray[np.int8]]:
+    """Give orders of the batches, and signs for them. The seed is fixed, so that results repeat."""
+    random = np.random.default_rng(0)
+    orders = random.permuted(np.tile(np.arange(batches, dtype=np.int16), (DRAWS, 1)), axis=1)
+    return orders, 2 * random.integers(2, size=orders.shape, dtype=np.int8) - 1
 
 
 class Design:
@@ -86,13 +102,6 @@ class Design:
         chosen = list(traits)
         centred = self.columns(chosen) - self.shares[:, chosen][self.batches]
         return np.asarray(centred * self.spread[:, chosen].any(axis=0))
-
-    @cached_property
-    def draws(self) -> tuple[NDArray[np.int16], NDArray[np.int8]]:
-        """Orders of the batches, and signs for them. The seed is fixed, so that results repeat."""
-        random, count = np.random.default_rng(0), len(self.sizes)
-        orders = random.permuted(np.tile(np.arange(count, dtype=np.int16), (DRAWS, 1)), axis=1)
-        return orders, 2 * random.integers(2, size=orders.shape, dtype=np.int8) - 1
 
 
 class Contrasts:
@@ -156,7 +165,7 @@ class Contrasts:
     def _extremes(self) -> Array:
         """The lowest and the highest score of each draw, as (2, draws)."""
         sums = self._sums * np.sqrt(_ratio(self._sum_variance, np.sum(self._sums**2, axis=0)))
-        orders, signs = self.design.draws
+        orders, signs = _draws(len(self._means))
         parts = (slice(at, at + _DRAWS_AT_ONCE) for at in range(0, DRAWS, _DRAWS_AT_ONCE))
         drawn = (self._joined(self._means[orders[part]], signs[part] @ sums) for part in parts)
         return np.hstack([(scores.min(axis=1), scores.max(axis=1)) for scores in drawn])
@@ -191,4 +200,4 @@ class Contrasts:
         errors = self._rows - slope * column
         by_batch = np.sum(np.bincount(design.batches, column * errors) ** 2) * mixed / (mixed - 1)
         by_row = errors @ errors / max(len(errors) - len(design.sizes) - 1, 1) * squares
-        return slope, max(by_batch, by_row) / squares**2, mixed - 1
+        return slope, max(by_batch, by_row) / squares**2, float(mixed - 1)

@@ -10,7 +10,7 @@ BATCHES = 12
 DAYS = 14
 SCANS_A_DAY = 2
 FOULED = (11, (9, 10))  # the batch, and the days on which its probe is coated
-NEW_FEED = 12  # this batch's feed holds a second sugar, which looks much like glucose
+NEW_FEED = 12  # from this batch on, every third has a feed with a sugar much like glucose
 AXIS = np.linspace(400.0, 1800.0, 701)
 
 # Bands as (centre in cm-1, width, height for 1 g/L).
@@ -66,7 +66,11 @@ def _culture(rng: np.random.Generator, new_feed: bool) -> list[dict[str, float]]
     return days
 
 
-def simulate_campaign(seed: int = 7) -> list[Draw]:
+def has_new_feed(batch: int) -> bool:
+    return batch >= NEW_FEED and batch % 3 == 0
+
+
+def simulate_campaign(seed: int = 7, batches: int = BATCHES) -> list[Draw]:
     """Simulate the campaign. Each batch has its own medium, so its scans resemble one another."""
     rng = np.random.default_rng(seed)
     pure = {name: _pure(name) for name in _BANDS}
@@ -75,10 +79,10 @@ def simulate_campaign(seed: int = 7) -> list[Draw]:
     traces = np.array([_band(centre, 14) for centre in np.linspace(420, 1500, 40)])
     responses = 1 + 0.03 * np.sin(3 * ramp), 0.9 - 0.03 * ramp
     draws = []
-    for batch in range(1, BATCHES + 1):
+    for batch in range(1, batches + 1):
         medium = np.abs(rng.normal(0, 0.9, len(traces))) @ traces
         glow, probe = rng.uniform(2, 5), (batch - 1) % 2
-        for day, state in enumerate(_culture(rng, batch == NEW_FEED), 1):
+        for day, state in enumerate(_culture(rng, has_new_feed(batch)), 1):
             signal = medium + np.sum([state[name] * pure[name] for name in pure], axis=0)
             signal = signal + (20 + glow * day) * np.exp(-1.2 * ramp)
             if batch == FOULED[0] and day in FOULED[1]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from spectrail.chemometrics.diagnostics.contrasts import Labels
 from spectrail.kg.ledger.reader import spell_kind
 from spectrail.kg.lineage import Standing
 from spectrail.kg.lineage.traits import Traits, traits_of
@@ -96,7 +97,7 @@ class Candidates:
 
     def __init__(self, now: Standing, rows: Sequence[Observed], analyte: str) -> None:
         timed = bool(rows) and all(row.scan.acquired_at for row in rows)
-        # In order of time, or else as stored, since very many batches are joined with their neighbours.
+        # By time, or else as stored, since very many batches are joined with their neighbours.
         self.rows = sorted(rows, key=_time) if timed else list(rows)
         self.times = np.array(list(map(_time, self.rows))) if timed else None
         self.samples = _numbers(row.scan.sample for row in self.rows)
@@ -148,7 +149,7 @@ def _time(row: Observed) -> float:
     return row.scan.acquired_at.timestamp() if row.scan.acquired_at else 0.0
 
 
-def _numbers(labels: Iterable[object]) -> "np.typing.NDArray[np.intp]":
+def _numbers(labels: Iterable[object]) -> Labels:
     seen: dict[object, int] = {}
     return np.array([seen.setdefault(label, len(seen)) for label in labels], dtype=np.intp)
 
@@ -165,7 +166,7 @@ def _members(now: Standing, rows: Sequence[Observed]) -> dict[str, dict[str, lis
     """Return the rows that have each value of each kind."""
     of_scans: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     of_assays: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    differing = set()
+    differing: set[str] = set()
     for at, row in enumerate(rows):
         scanned, assayed = traits_of(now, row.scan), _assay_traits(now, row.assays)
         differing.update(kind for kind in assayed if assayed[kind] != scanned.get(kind))

@@ -1,8 +1,9 @@
-"""What a model's bad results share: a lot, a probe, an analyser, or anything else in the lineage."""
+"""What a model's bad results share: a lot, a probe, an analyser or anything else in the lineage."""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 from typing import Annotated, Literal
 
 import numpy as np
@@ -34,13 +35,14 @@ from spectrail.workflows.declaring.options import ModelName
 from spectrail.workflows.results import Result
 from spectrail.workflows.session import Session
 
-Measure = Literal["error", "high_t2", "high_q"]
+Measure = Literal["error", "high_t2", "high_q", "local_residual"]
 Results = Literal["use", "training"]
 
 DRIFT = ("time", "drift")
-FLAGS: dict[Measure, str] = {"high_t2": "T²", "high_q": "Q"}
+FLAGS: dict[Measure, str] = {"high_t2": "T²", "high_q": "Q", "local_residual": "local residual"}
 
 _FEW_BATCHES = 10
+_UNBROKEN = 0.9  # the share of a period's results that have a trait
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,7 +142,7 @@ def diagnose(
         findings=_ranked(findings),
         outliers=[tests[0].outlier(now, found) for found in tests[0].found.outliers],
         others=_ranked(others)[:MOST_OTHERS],
-        notes=list(dict.fromkeys(_notes(record, widest, tests))),
+        notes=list(dict.fromkeys(_notes(widest, tests))),
     )
 
 
@@ -197,6 +199,17 @@ class _Test:
             indistinguishable_from=[LookAlike(*traits[t], how) for t, how in found.alike.items()],
         )
 
+    def periods(self) -> Iterator[str]:
+        """Yield a warning for each finding whose results came one after another."""
+        traits = self.among.traits if self.among.times is not None else []
+        for trait in (traits[f.trait] for f in self.found.findings if f.trait < len(traits)):
+            rows = self.among.rows_with(trait)
+            if len(rows) >= _UNBROKEN * (rows[-1] - rows[0] + 1):
+                yield (
+                    f"The results with {' '.join(trait)} are those of one period, so anything "
+                    "else that was different in that period fits as well."
+                )
+
     def outlier(self, now: Standing, found: Outlier) -> OutlyingResult:
         among, first = self.among, found.rows[0]
         batch = among.batch_ids[first] if found.level == "batch" else None
@@ -217,43 +230,44 @@ def _ranked(found: list[tuple[Association, _Test]]) -> list[Candidate]:
     return [test.candidate(each) for each, test in in_order]
 
 
-def _notes(model: Model, widest: Candidates, tests: list[_Test]) -> Iterator[str]:
-    yield "This shows association, not cause. What all results share, or no record holds, cannot show."
-    loose = len(
-        {row.scan.sample for row, id in zip(widest.rows, widest.batch_ids, strict=True) if not id}
-    )
-    units = "batches" if any(widest.batch_ids) else "samples"
-    if loose:
+def _notes(widest: Candidates, tests: list[_Test]) -> Iterator[str]:
+    errors, *flags = tests
+    yield "This shows association, not cause. What all results share cannot be tested."
+    pairs = zip(widest.rows, widest.batch_ids, strict=True)
+    if loose := {row.scan.sample for row, batch in pairs if batch is None}:
         yield (
-            f"Samples with no batch count as independent ({loose:,} here). If some were made "
+            f"Samples with no batch count as independent ({len(loose):,} here). If some were made "
             "together, p is too small: import their lineage."
         )
-    errors = tests[0].among
-    if not errors.rows:
+    if not errors.among.rows:
         yield "No result in use has a reference yet, so only the flags were tested."
-    for among in (test.among for test in tests if test.among.rows):
-        which = (
-            f"Errors come from {among.count:,}"
-            if among is errors
-            else f"Flags come from {among.count:,}"
-        )
-        if among.count < LEAST_BATCHES:
-            yield f"{which} of the {LEAST_BATCHES} {units} that a test needs, so no candidate was tested on them."
-        elif among.count < _FEW_BATCHES:
-            yield f"{which} {units}. With so few, even a large bias may not be significant."
-        elif among.count > MOST_BATCHES:
-            yield f"{which} {units}, which were tested as {MOST_BATCHES} groups of neighbours."
-        if among.times is None:
-            yield "Not every spectrum has a time, so a drift was not tested, and could pass for a lot."
-    if skipped := sorted({*errors.skipped, *widest.skipped}):
+    units = "batches" if any(widest.batch_ids) else "samples"
+    if errors.among.count == widest.count:
+        yield from _size_notes("The results", widest, units)
+    else:
+        yield from _size_notes("The errors", errors.among, units)
+        yield from _size_notes("The flags", widest, units)
+    if skipped := sorted({*errors.among.skipped, *widest.skipped}):
         yield f"Not tested, as measurements or for their many values: {some(skipped, 12)}."
-    for test in tests[1:]:
-        flagged = Counter(id for id, on in zip(widest.batch_ids, test.values, strict=False) if on)
+    for test in tests:
+        yield from test.periods()
+    for test in flags:
+        flagged = Counter(compress(test.among.batch_ids, test.values))
         for batch, count in flagged.most_common(1):
             if batch and widest.count > 1 and count > max(flagged.total() / 2, 2):
                 yield (
                     f"Batch {batch} has {count:,} of the {flagged.total():,} spectra over the "
                     f"{FLAGS[test.measure]} limit."
                 )
-    if model.window and loose:
-        yield "The model averages along time, so neighbouring results are not independent."
+
+
+def _size_notes(results: str, among: Candidates, units: str) -> Iterator[str]:
+    count = among.count
+    if 0 < count < LEAST_BATCHES:
+        yield f"{results} were not tested: that takes {LEAST_BATCHES} {units}, not {count}."
+    elif 0 < count < _FEW_BATCHES:
+        yield f"{results} are from only {count} {units}, so even a large bias may be missed."
+    elif count > MOST_BATCHES:
+        yield f"{results} are from {count:,} {units}, joined in order into {MOST_BATCHES} groups."
+    if count >= LEAST_BATCHES and among.times is None:
+        yield "Not every spectrum has a time, so a drift was not tested, and could pass for a lot."

@@ -5,14 +5,21 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from spectrail.chemometrics.simulation.cho import AXIS, BATCHES, Draw, simulate_campaign
+from spectrail.chemometrics.simulation.cho import (
+    AXIS,
+    BATCHES,
+    Draw,
+    has_new_feed,
+    simulate_campaign,
+)
 from spectrail.workflows.spreadsheets import csv_text
 
 MISSING, WRONG_UNIT, DOUBLED = "B03-D05", "B06-D09", "B02-D08"
 FAILING_LOT = "DS-04"
+LAST_BATCH = 34  # of the sequel, in which the first model has seen 24 in routine use
 
 _START = datetime(2026, 1, 5, 8, tzinfo=UTC)
-_USES = {9: "test", 10: "test", 11: "routine", 12: "routine"}
+_USES = {9: "test", 10: "test"} | dict.fromkeys(range(11, LAST_BATCH + 1), "routine")
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +30,9 @@ class DemoFiles:
     release: Path
     routine_spectra: Path
     routine_assays: Path
+    later_lineage: Path
+    later_spectra: Path
+    later_assays: Path
     true_value: float  # of the assay that was doubled
 
 
@@ -34,7 +44,8 @@ def write_demo_files(folder: Path) -> DemoFiles:
         path.write_text(csv_text(rows), encoding="utf-8", newline="")
         return path
 
-    draws = simulate_campaign()
+    every = simulate_campaign(batches=LAST_BATCH)
+    draws, later = ([d for d in every if (d.batch > BATCHES) == side] for side in (False, True))
     early = [draw for draw in draws if _USES.get(draw.batch) != "routine"]
     late = draws[len(early) :]
     return DemoFiles(
@@ -44,6 +55,9 @@ def write_demo_files(folder: Path) -> DemoFiles:
         write("release", _release()),
         write("routine_spectra", _spectra(late)),
         write("routine_assays", _assays(late)),
+        write("later_lineage", _later_lineage()),
+        write("later_spectra", _spectra(later)),
+        write("later_assays", _assays(later)),
         next(round(draw.glucose, 2) for draw in draws if _sample(draw) == DOUBLED),
     )
 
@@ -52,11 +66,23 @@ def _sample(draw: Draw) -> str:
     return f"B{draw.batch:02}-D{draw.day:02}"
 
 
+def _bank(batch: int) -> str:
+    return f"WCB-{'AB'[(batch - 1) // 2 % 2]}"
+
+
+def _later_lineage() -> Iterator[list[str]]:
+    yield ["id", "kind", "parent"]
+    yield from ([f"FEED-{number}", "lot", ""] for number in (1, 2, 3))
+    for batch in range(BATCHES - 1, LAST_BATCH + 1):
+        feed = f"FEED-{3 if has_new_feed(batch) else batch % 3}"
+        yield from ([f"B{batch:02}", "batch", parent] for parent in (_bank(batch), feed))
+
+
 def _lineage() -> Iterator[list[str]]:
     yield ["id", "kind", "parent"]
     yield from ([f"WCB-{bank}", "cell_bank", ""] for bank in "AB")
     for batch in range(1, BATCHES + 1):
-        yield [f"B{batch:02}", "batch", f"WCB-{'AB'[(batch - 1) // 2 % 2]}"]
+        yield [f"B{batch:02}", "batch", _bank(batch)]
         yield [f"DS-{batch:02}", "lot", f"B{batch:02}"]
 
 

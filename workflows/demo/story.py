@@ -2,9 +2,11 @@
 
 import itertools
 import secrets
+import tempfile
 from pathlib import Path
 from typing import Any
 
+from spectrail.workflows.admin.backups import restore
 from spectrail.workflows.admin.creating import init
 from spectrail.workflows.analysis.diagnosing import Diagnosis
 from spectrail.workflows.audit.impact import Impact
@@ -12,7 +14,7 @@ from spectrail.workflows.audit.verifying import Verification
 from spectrail.workflows.calibration.gating import GateResult
 from spectrail.workflows.catalogue import Operations
 from spectrail.workflows.data.importing import Imported
-from spectrail.workflows.demo.files import FAILING_LOT, write_demo_files
+from spectrail.workflows.demo.files import FAILING_LOT, DemoFiles, write_demo_files
 from spectrail.workflows.lifecycle.approvals import Move
 from spectrail.workflows.lifecycle.release import Release
 from spectrail.workflows.lifecycle.validating import ValidationResult
@@ -23,6 +25,7 @@ from spectrail.workflows.results import Result
 from spectrail.workflows.session import PathLike, Progress
 
 ANALYST, APPROVER = "demo-analyst", "demo-approver"
+SEQUEL = "sequel"  # the folder of a copy in which the first model stays in use
 GLUCOSE_FLOOR = 2.0  # g/L, below which the simulated plant feeds
 
 _EXCLUSION: dict[str, Any] = {
@@ -42,13 +45,26 @@ class Demo(Result, kw_only=True):
     card: CardSummary
     fouled: CardSummary
     drift: MonitorReport
-    diagnosis: Diagnosis
+    drift_diagnosis: Diagnosis  # in the sequel
+    training_diagnosis: Diagnosis
     impact: Impact
     retrained: ModelSummary
     revalidation: ValidationResult
     moves: list[Move]
     release: Release
     verification: Verification
+
+
+def _sequel(lab: Operations, folder: Path, files: DemoFiles) -> Operations:
+    """Return a copy that has gone on predicting, since two batches cannot single out a lot."""
+    with tempfile.TemporaryDirectory() as scratch:
+        lab.backup(Path(scratch, "backup"))
+        restore(Path(scratch, "backup"), folder)
+    copy = Operations.open(folder, user=ANALYST)
+    copy.import_lineage(files.later_lineage)
+    copy.predict("glucose", files.later_spectra)
+    copy.import_references(files.later_assays)
+    return copy
 
 
 def demo(directory: PathLike | None = None, progress: Progress | None = None) -> Demo:
@@ -88,9 +104,10 @@ def demo(directory: PathLike | None = None, progress: Progress | None = None) ->
     cards = lab.predict("glucose", files.routine_spectra)
     lab.import_references(files.routine_assays)
     card, drift = lab.card(cards[8].id), lab.monitor("glucose")
+    drift_diagnosis = _sequel(lab, folder / SEQUEL, files).diagnose("glucose")
 
-    diagnosis = lab.diagnose("glucose", on="training")
-    (wrong,) = diagnosis.outliers[0].assays
+    training_diagnosis = lab.diagnose("glucose", on="training")
+    (wrong,) = training_diagnosis.outliers[0].assays
     lab.correct(wrong, value=files.true_value, reason="The dilution factor was applied twice")
     impact = lab.impact(wrong, refit=True, lower=GLUCOSE_FLOOR)
 
@@ -116,7 +133,8 @@ def demo(directory: PathLike | None = None, progress: Progress | None = None) ->
         card=card,
         fouled=max(cards, key=lambda card: card.q.value or 0),
         drift=drift,
-        diagnosis=diagnosis,
+        drift_diagnosis=drift_diagnosis,
+        training_diagnosis=training_diagnosis,
         impact=impact,
         retrained=retrained,
         revalidation=revalidation,

@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from spectrail.api.http.guard import Reader
+from spectrail.api.presenters.diagnosis import diagnosis_link
 from spectrail.api.presenters.panels import Heading, Link, Panel, Table
 from spectrail.api.presenters.presenting import present
 from spectrail.api.presenters.values import name_of
@@ -31,13 +32,14 @@ def monitoring(request: Request, workspace: Reader) -> Response:
             state_badges(now),
             now.model.analyte,
             now.latest and now.latest.at,
+            diagnosis_link("Diagnosis", now.model.label),
         )
         for now in watched
     ]
     panels: list[Panel] = [
         Table(
             "Charts",
-            ["Model", "State", "Analyte", "Last prediction"],
+            ["Model", "State", "Analyte", "Last prediction", ""],
             rows,
             empty="No model in use has predicted yet.",
         ),

@@ -1,6 +1,6 @@
 """How often `diagnose` names a planted cause, and how often it reports one where there is none.
 
-Run: python benchmarks/diagnose.py campaigns|arrays|scale [--count N] [--seed N]
+Run: python benchmarks/diagnose.py [campaigns|arrays|scale] [--count N] [--seed N]
      python benchmarks/diagnose.py public [--folder FOLDER_OF_PUBLIC_DATA]
 
 All but `public` use simulated data. `campaigns` goes through a workspace, from files to diagnosis,
@@ -268,7 +268,7 @@ def public(given):
 if __name__ == "__main__":
     studies = {study.__name__: study for study in (campaigns, arrays, scale, public)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=studies)
+    parser.add_argument("study", nargs="?", default="campaigns", choices=studies)
     parser.add_argument("--count", type=int)
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--folder", type=Path)

@@ -6,8 +6,8 @@ from urllib.parse import urlencode
 from spectrail.api.figures.figure import GREY, RED, Figure
 from spectrail.api.presenters.panels import Headline, Link, Measure, Notes, Panels, Table
 from spectrail.api.presenters.presenting import present
-from spectrail.api.presenters.values import counted, number, words
-from spectrail.workflows.analysis.diagnosing import DRIFT, FLAGS, Candidate, Diagnosis
+from spectrail.api.presenters.values import number, words
+from spectrail.workflows.analysis.diagnosing import DRIFT, FLAGS, Diagnosis, TestedTrait
 from spectrail.workflows.views.records import make_key
 
 OTHERS_SHOWN = 5
@@ -28,7 +28,7 @@ def _p(p: float) -> float:
     return float(f"{p:.2g}")
 
 
-def _row(found: Candidate) -> list[object]:
+def _row(found: TestedTrait) -> list[object]:
     scale, unit = (1, found.unit) if found.unit else (100, "points")
     low, high = (scale * end for end in found.interval)
     error = (high - low) / 2
@@ -51,7 +51,7 @@ def _units(result: Diagnosis) -> str:
     return "Batches" if result.independent == "batch" else "Samples"
 
 
-def _table(title: str, units: str, rows: Sequence[Candidate], empty: str = "") -> Table:
+def _table(title: str, units: str, rows: Sequence[TestedTrait], empty: str = "") -> Table:
     columns = [
         "Candidate",
         "In",
@@ -109,20 +109,16 @@ def outliers(result: Diagnosis) -> Panels:
 
 @present.register
 def _diagnosis(result: Diagnosis) -> Panels:
-    in_use, units = result.on == "use", _units(result)
-    errors = f"the errors of {counted(result.samples, 'sample')}"
-    flags = f"the flags of {counted(result.spectra, 'spectrum', 'spectra')}"
+    units, mean = _units(result), Measure(result.mean_error, result.unit, result.rmsecv / 10)
     yield Headline(
         {
             "Model": result.model,
-            "Tested": f"{errors} and {flags}, in use"
-            if in_use
-            else f"{errors}, held out in training",
+            "Results": "in use" if result.on == "use" else "held out in training",
             units: result.batches,
+            "References": result.samples,
+            "Predictions": result.spectra or None,
             "Candidates": result.candidates,
-            "Mean error": None
-            if result.mean_error is None
-            else Measure(result.mean_error, result.unit, result.rmsecv / 10),
+            "Mean error": mean,
             "RMSECV": Measure(result.rmsecv, result.unit),
         }
     )

@@ -10,8 +10,8 @@ from scipy import sparse
 from spectrail.chemometrics.arrays import Array
 from spectrail.chemometrics.diagnostics.contrasts import (
     Contrasts,
-    Design,
     Labels,
+    TraitTable,
     means_by,
     numbered,
     relative_variances,
@@ -87,18 +87,18 @@ def associate(
     drift = np.zeros(len(values)) if times is None else means_by(units, times - times.min())[units]
     drift = (drift - drift.min()) / (np.ptp(drift) or 1)
     columns = sparse.hstack([sparse.csr_array(traits, dtype=float), drift[:, None]], format="csr")
-    search = _Search(Design(columns, units, samples), values, flags)
+    search = _Search(TraitTable(columns, units, samples), values, flags)
     outliers = [] if flags else search.outliers(whole_batches=count <= MOST_BATCHES)
     if outliers:
         kept = np.delete(np.arange(len(values)), np.concatenate([o.rows for o in outliers]))
-        search = _Search(Design(columns[kept], units[kept], samples[kept]), values[kept], flags)
+        search = _Search(TraitTable(columns[kept], units[kept], samples[kept]), values[kept], flags)
     return Associations(search.findings(), search.others(), outliers)
 
 
 class _Search:
     """Takes traits in turn, each after allowing for those before it."""
 
-    def __init__(self, design: Design, values: Array, flags: bool) -> None:
+    def __init__(self, design: TraitTable, values: Array, flags: bool) -> None:
         self._design, self._values, self._flags = design, values, flags
         self._known: dict[frozenset[int], Contrasts] = {}
         self._means = np.asarray(design.traits.mean(axis=0))

@@ -67,7 +67,7 @@ def _draws(batches: int) -> tuple[NDArray[np.int16], NDArray[np.int8]]:
     return orders, 2 * random.integers(2, size=orders.shape, dtype=np.int8) - 1
 
 
-class Design:
+class TraitTable:
     """Which rows have which traits, and how rows nest in samples and samples in batches.
 
     Parameters
@@ -107,7 +107,7 @@ class Design:
 class Contrasts:
     """Every trait's score for one measure, after allowing for the `given` traits."""
 
-    def __init__(self, design: Design, values: Array, given: Sequence[int] = ()) -> None:
+    def __init__(self, design: TraitTable, values: Array, given: Sequence[int] = ()) -> None:
         self.design, self._given = design, list(given)
         self._noise = _TINY**2 * float(values @ values)  # a sum of squares that is only rounding
         means = means_by(design.batches, values)

@@ -127,9 +127,8 @@ class Candidates:
         return [
             (kind, value)
             for kind, values in sorted(self.members.items())
-            if kind not in ("sample", "batch") and not _is_measurement(kind, values, "")
             for value, held in values.items()
-            if held == rows
+            if held == rows and kind not in ("sample", "batch", *self.skipped)
         ]
 
     def _shared(self, analyte: str) -> Iterator[Trait]:

@@ -36,7 +36,7 @@ from spectrail.workflows.results import Result
 from spectrail.workflows.session import Session
 
 Measure = Literal["error", "high_t2", "high_q", "local_residual"]
-Results = Literal["use", "training"]
+Source = Literal["use", "training"]
 
 DRIFT = ("time", "drift")
 FLAGS: dict[Measure, str] = {"high_t2": "T²", "high_q": "Q", "local_residual": "local residual"}
@@ -55,7 +55,7 @@ class LookAlike:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Candidate:
+class TestedTrait:
     kind: str
     id: str
     measure: Measure
@@ -87,7 +87,7 @@ class Diagnosis(Result, kw_only=True):
     name: str
     version: int
     model: str
-    on: Results
+    on: Source
     unit: str
     rmsecv: float
     mean_error: float | None
@@ -96,9 +96,9 @@ class Diagnosis(Result, kw_only=True):
     independent: Literal["batch", "sample"]  # what `batches` and each candidate's counts are of
     batches: int
     candidates: int
-    findings: list[Candidate]  # the significant ones, strongest first
+    findings: list[TestedTrait]  # the significant ones, strongest first
     outliers: list[OutlyingResult]
-    others: list[Candidate]  # the strongest of the rest
+    others: list[TestedTrait]  # the strongest of the rest
     notes: list[str]
 
 
@@ -108,7 +108,7 @@ def diagnose(
     model: ModelName,
     *,
     on: Annotated[
-        Results | None, "Results in use, or held-out training errors. Else those in use, if any."
+        Source | None, "Results in use, or held-out training errors. Else those in use, if any."
     ] = None,
 ) -> Diagnosis:
     """Find the lots, equipment and attributes that go with a model's errors and flags.
@@ -146,7 +146,7 @@ def diagnose(
     )
 
 
-def _check_training(model: Model, on: Results | None) -> None:
+def _check_training(model: Model, on: Source | None) -> None:
     if on == "use" or model.parent:
         remedy = (
             f"It was transferred, so its training errors are those of {label_of(model.parent)}: "
@@ -173,7 +173,7 @@ class _Test:
             self.values, among.matrix, among.batches, among.samples, among.times, flags=flag
         )
 
-    def candidate(self, found: Association) -> Candidate:
+    def candidate(self, found: Association) -> TestedTrait:
         among, traits = self.among, [*self.among.traits, DRIFT]
         kind, id = traits[found.trait]
         left_out = [row for outlier in self.found.outliers for row in outlier.rows]
@@ -184,7 +184,7 @@ class _Test:
             has = np.isin(kept, among.rows_with((kind, id)))
             sides = _mean(self.values[kept[has]]), _mean(self.values[kept[~has]])
             counts = len(set(among.batches[kept[has]])), len(set(among.batches[kept[~has]]))
-        return Candidate(
+        return TestedTrait(
             kind=kind,
             id=id,
             measure=self.measure,
@@ -225,7 +225,7 @@ class _Test:
         )
 
 
-def _ranked(found: list[tuple[Association, _Test]]) -> list[Candidate]:
+def _ranked(found: list[tuple[Association, _Test]]) -> list[TestedTrait]:
     in_order = sorted(found, key=lambda pair: (pair[0].p, -pair[0].score))
     return [test.candidate(each) for each, test in in_order]
 

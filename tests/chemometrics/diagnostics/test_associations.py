@@ -8,12 +8,12 @@ from hypothesis import given, strategies as st
 from scipy import stats
 
 from spectrail.chemometrics.diagnostics.associations import ERROR_SHARE, LEVEL, associate
-from spectrail.chemometrics.diagnostics.contrasts import Contrasts, Design
+from spectrail.chemometrics.diagnostics.contrasts import Contrasts, TraitTable
 from spectrail.chemometrics.diagnostics.outlying import outlying
 
 BATCH = np.repeat(np.arange(24), 6)
 ROWS = np.arange(len(BATCH))
-LOTS = np.column_stack([BATCH % 4 == lot for lot in range(4)])
+LOTS = np.column_stack([lot == BATCH % 4 for lot in range(4)])
 
 
 def errors(seed=0):
@@ -53,7 +53,7 @@ def test_p_is_that_of_the_largest_t_in_every_arrangement():
     each = {inside: t(inside) for inside in combinations(range(9), 3)}
     thirds = (c for c in combinations(each, 3) if len({*c[0], *c[1], *c[2]}) == 9)
     exact = np.mean([max(map(each.get, c)) >= each[0, 1, 2] - 1e-9 for c in thirds])
-    contrasts = Contrasts(Design(lots, np.arange(9), np.arange(9)), means)
+    contrasts = Contrasts(TraitTable(lots, np.arange(9), np.arange(9)), means)
     assert 0.01 < exact < 0.5
     assert contrasts.p(0) == pytest.approx(exact, abs=4 * np.sqrt(exact / 10_000))
 
@@ -78,14 +78,14 @@ def test_two_equal_causes_do_not_hide_each_other():
     random, batch = np.random.default_rng(0), np.arange(16)
     traits = np.column_stack([batch % 2, batch // 2 % 2, random.random((16, 40)) < 0.5])
     values = 0.2 * random.normal(size=16) + 3 * traits[:, 0] - 3 * traits[:, 1]
-    alone = Contrasts(Design(traits, batch, batch), values)
+    alone = Contrasts(TraitTable(traits, batch, batch), values)
     assert min(alone.p(0), alone.p(1)) > LEVEL * ERROR_SHARE
     found = {each.trait: each.bias for each in associate(values, traits, batch).findings}
     assert found == pytest.approx({0: 3, 1: -3}, abs=0.3)
 
 
 def test_of_three_probes_the_sound_one_is_the_baseline():
-    probes = np.column_stack([ROWS % 3 == probe for probe in range(3)])
+    probes = np.column_stack([probe == ROWS % 3 for probe in range(3)])
     found = associate(errors() + probes @ [0, 6, 9], probes, BATCH).findings
     assert {each.trait: each.bias for each in found} == pytest.approx({1: 6, 2: 9}, abs=0.3)
 

@@ -177,6 +177,22 @@ def test_without_batches_samples_are_the_units(tmp_path):
     assert lab.diagnose("glucose").outliers[0].changed_since
 
 
+def test_a_transferred_model_has_no_training_errors_of_its_own(tmp_path):
+    lab, (rows, batch, amounts) = Workspace.init(tmp_path), labelled("S", 4)
+    lab.import_spectra(scanned(rows, batch, amounts))
+    twice = [assayed(rows, amounts + 3 * (rows.id == "S2-2"), bias) for bias in (0, 0.05)]
+    lab.import_references(pd.concat(twice))
+    lab.create_set("all", analyte="glucose")
+    lab.train("old", set="all", preprocess="none", components=1)
+    again = rows.assign(id=rows.id + "-again", instrument="probe-9")
+    lab.import_spectra(scanned(again, batch, 1.1 * amounts))
+    lab.transfer("new", model="old", to="probe-9", method="slope")
+    with pytest.raises(InputError, match=r"diagnose\('model:old@1', on='training'\)"):
+        lab.diagnose("new")
+    (outlier,) = lab.diagnose("model:old@1").outliers
+    assert [lab.show(name)["unit"] for name in outlier.assays] == ["mg/dL", "mg/dL"]
+
+
 def test_the_demo_finds_its_feed_and_its_doubled_assay(story, campaign):
     assert list(named(story.drift_diagnosis)) == [("lot", "FEED-3", "error")]
     assert [outlier.id for outlier in story.training_diagnosis.outliers] == ["B02-D08"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -105,7 +106,10 @@ class _Search:
         self._spreads = np.sqrt((design.traits.power(2).mean(axis=0) - self._means**2).clip(0))
         # Of a trait and its complement, the one whose own errors are further from 0 is named.
         self._own = np.abs(design.traits.T @ values) / design.traits.sum(axis=0).clip(1e-9)
-        self._found = self._pruned(self._rebased(self._grown()))
+
+    @cached_property
+    def _found(self) -> list[int]:
+        return self._pruned(self._rebased(self._grown(pairs=True)))
 
     def _given(self, traits: Sequence[int]) -> Contrasts:
         if (key := frozenset(traits)) not in self._known:
@@ -122,17 +126,20 @@ class _Search:
         return [int(trait) for trait in order if contrasts.testable[trait]]
 
     def _p(self, trait: int, among: Sequence[int]) -> float:
-        contrasts = self._given([other for other in among if other != trait])
+        return self._adjusted(self._given([other for other in among if other != trait]), trait)
+
+    def _adjusted(self, contrasts: Contrasts, trait: int) -> float:
         share = FLAG_SHARE if self._flags else ERROR_SHARE
         return min(contrasts.p(trait, excess=self._flags) / share, 1.0)
 
-    def _grown(self) -> list[int]:
+    def _grown(self, *, pairs: bool) -> list[int]:
         found: list[int] = []
         most = min(MOST_FINDINGS, len(self._design.sizes) // 3)
         while len(found) < most and (step := self._ranked(found)[:1]):
-            if self._p(step[0], found) > LEVEL and len(found) + 2 <= most:
+            if pairs and self._p(step[0], found) > LEVEL and len(found) + 2 <= most:
                 # Two causes hide each other, since each adds to the scatter that judges the other.
-                step += self._ranked(found + step)[:1]
+                alike = self._alike(step[0])
+                step += [t for t in self._ranked(found + step) if t not in alike][:1]
             if any(self._p(trait, found + step) > LEVEL for trait in step[::-1]):
                 break
             found += step
@@ -158,15 +165,21 @@ class _Search:
         design, means, spreads = self._design, self._means, self._spreads
         shared = design.traits.T @ design.columns([trait])[:, 0] / len(self._values)
         r = (shared - means * means[trait]) / (spreads * spreads[trait]).clip(1e-12)
-        return {
-            int(other): "similar"
-            if abs(r[other]) < 1 - 1e-9
-            else "same"
-            if r[other] > 0
-            else "complement"
-            for other in np.flatnonzero(np.abs(r) >= _NEARLY_THE_SAME)
-            if other != trait
-        }
+        alike: dict[int, Relation] = {}
+        for other in np.flatnonzero(np.abs(r) >= _NEARLY_THE_SAME).tolist():
+            exact = abs(r[other]) > 1 - 1e-9
+            alike[other] = ("same" if r[other] > 0 else "complement") if exact else "similar"
+        alike.pop(trait, None)
+        return alike
+
+    def _could_replace(self, trait: int, rival: int, given: Sequence[int]) -> bool:
+        """Say whether a rival passes a test that the trait fails beside it."""
+        if abs(self._given(given).scores[rival]) < _TELLING:
+            return False
+        beside = Contrasts(self._design, self._values, [*given, rival])  # not kept: it may be large
+        if abs(beside.scores[trait]) < _TELLING:
+            return True
+        return self._p(rival, given) <= LEVEL < self._adjusted(beside, trait)
 
     def _described(
         self, trait: int, given: Sequence[int], alike: dict[int, Relation]
@@ -190,11 +203,9 @@ class _Search:
             given, alike = [other for other in self._found if other != trait], self._alike(trait)
             scores = self._given(given).scores
             for rival in self._ranked(given)[:MOST_OTHERS]:
-                if rival != trait and rival not in alike and abs(scores[rival]) >= _TELLING:
-                    beside = Contrasts(self._design, self._values, [*given, rival])
-                    if abs(beside.scores[trait]) < _TELLING:
-                        opposite = abs(scores[rival] + scores[trait]) < 1e-7
-                        alike[rival] = "complement" if opposite else "similar"
+                if rival not in (trait, *alike) and self._could_replace(trait, rival, given):
+                    opposite = abs(scores[rival] + scores[trait]) < 1e-7
+                    alike[rival] = "complement" if opposite else "similar"
             described.append(self._described(trait, given, alike))
         return sorted(described, key=lambda found: (found.p, -found.score))
 
@@ -211,7 +222,8 @@ class _Search:
 
     def outliers(self, *, whole_batches: bool) -> list[Outlier]:
         """Give the samples, and then the batches, that stand apart in what no finding explains."""
-        design, found, level = self._design, self._found, LEVEL * OUTLIER_SHARE
+        # No pairs here: two traits that differ in one bad batch would explain it away.
+        design, found, level = self._design, self._grown(pairs=False), LEVEL * OUTLIER_SHARE
         biases = [self._given([o for o in found if o != t]).estimate(t)[0] for t in found]
         left = self._values - design.columns(found) @ np.array(biases)
         by_sample = means_by(design.samples, left)

@@ -22,8 +22,9 @@ from spectrail.chemometrics.diagnostics.outlying import outlying
 Relation = Literal["same", "complement", "similar"]
 
 # A report's chance of a false alarm is split in advance: errors, three flags, two kinds of outlier.
+# The shares leave a little over, for the look at pairs.
 LEVEL = 0.05
-ERROR_SHARE, FLAG_SHARE, OUTLIER_SHARE = 0.6, 0.08, 0.08
+ERROR_SHARE, FLAG_SHARE, OUTLIER_SHARE = 0.6, 0.05, 0.08
 
 LEAST_BATCHES = 4
 MOST_BATCHES = 500  # more are joined with their neighbours, which bounds the work

@@ -119,6 +119,9 @@ def campaigns(given):
         share([f.interval[0] <= b <= f.interval[1] for f, b in first]),
     )
     print("Another finding:", share([any(f.id != "M1" for f in d.findings) for d, _ in planted]))
+    firsts = [d.findings[0].indistinguishable_from if d.findings else [] for d, _ in planted]
+    print("A look-alike is first:", share([any(a.id == "M1" for a in each) for each in firsts]))
+    print("No finding:", share([not d.findings for d, _ in planted]))
     clean = [diagnosis for diagnosis, _ in run(1, 0.0)]
     print("None planted, any finding:", share([bool(d.findings) for d in clean]))
     print("Any finding or outlier:", share([bool(d.findings or d.outliers) for d in clean]))

@@ -273,7 +273,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", nargs="?", default="campaigns", choices=studies)
     parser.add_argument("--count", type=int)
-    parser.add_argument("--seed", type=int, default=2028)
+    parser.add_argument("--seed", type=int, default=2030)
     parser.add_argument("--folder", type=Path)
     arguments = parser.parse_args()
     studies[arguments.study](arguments)

@@ -13,7 +13,11 @@ from spectrail.workflows.admin.migrating import Migration as Migration
 from spectrail.workflows.analysis import assessing, comparing, diagnosing, explaining, exploring
 from spectrail.workflows.analysis.assessing import AssessmentResult as AssessmentResult
 from spectrail.workflows.analysis.comparing import ComparisonResult as ComparisonResult
-from spectrail.workflows.analysis.diagnosing import Diagnosis as Diagnosis
+from spectrail.workflows.analysis.diagnosing import (
+    Diagnosis as Diagnosis,
+    OutlyingResult as OutlyingResult,
+    TestedTrait as TestedTrait,
+)
 from spectrail.workflows.analysis.explaining import (
     ModelExplanation as ModelExplanation,
     PredictionExplanation as PredictionExplanation,

@@ -13,6 +13,7 @@ from spectrail.chemometrics.diagnostics.contrasts import (
     Contrasts,
     Labels,
     TraitTable,
+    deviance,
     means_by,
     numbered,
     relative_variances,
@@ -32,6 +33,7 @@ MOST_FINDINGS = 8
 MOST_OTHERS = 20
 
 _NEARLY_THE_SAME = 0.85  # the correlation of two traits over the rows
+_RIVALS = 5
 _TELLING = 1.96  # a score that one test alone would call significant
 
 
@@ -110,7 +112,7 @@ class _Search:
 
     @cached_property
     def _found(self) -> list[int]:
-        return self._pruned(self._rebased(self._grown(pairs=True)))
+        return self._pruned(self._likeliest(self._rebased(self._grown(pairs=True))))
 
     def _given(self, traits: Sequence[int]) -> Contrasts:
         if (key := frozenset(traits)) not in self._known:
@@ -153,6 +155,15 @@ class _Search:
             strengths = self._strengths(self._given(given))
             equal = (t for t in self._ranked(given) if abs(strengths[t] - strengths[trait]) < 1e-7)
             found[at] = next(equal, trait)
+        return found
+
+    def _likeliest(self, found: list[int]) -> list[int]:
+        """Where several traits are significant in one place, name the one that fits best."""
+        for at, trait in enumerate([] if self._flags else found):
+            given = found[:at] + found[at + 1 :]
+            rivals = (t for t in self._ranked(given)[:_RIVALS] if self._p(t, given) <= LEVEL)
+            fits = {t: deviance(self._design, self._values, [*given, t]) for t in (trait, *rivals)}
+            found[at] = next(t for t in fits if fits[t] < min(fits.values()) + 1e-6)
         return found
 
     def _pruned(self, found: list[int]) -> list[int]:

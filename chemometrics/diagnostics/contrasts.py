@@ -23,6 +23,7 @@ LEAST_MIXED = 3  # batches that hold both sides of a trait, for a comparison wit
 
 _DRAWS_AT_ONCE = 1000
 _ROUNDS = 8
+_RATIOS = np.geomspace(0.01, 100, 17)
 _TINY = 1e-9
 
 
@@ -102,6 +103,28 @@ class TraitTable:
         chosen = list(traits)
         centred = self.columns(chosen) - self.shares[:, chosen][self.batches]
         return np.asarray(centred * self.spread[:, chosen].any(axis=0))
+
+
+def deviance(design: TraitTable, values: Array, traits: Sequence[int]) -> float:
+    """Give minus twice the log likelihood of a bias for each trait and a level for each batch.
+
+    It sees what the scores do not: whether the values step where a trait changes in mid-batch.
+    """
+    batch = design.batch_of_sample
+    columns = (np.ones(len(values)), *design.columns(traits).T, values)
+    table = np.column_stack([means_by(design.samples, column) for column in columns])
+    sizes = np.bincount(batch)
+    means = np.column_stack([means_by(batch, column) for column in table.T])
+
+    def at(ratio: float) -> float:
+        """`ratio` is the variance between batches over that within them."""
+        whitened = table - (means * (1 - (1 + ratio * sizes) ** -0.5)[:, None])[batch]
+        X, y = whitened[:, :-1], whitened[:, -1]
+        left = y - X @ np.linalg.lstsq(X, y)[0]
+        squares = max(left @ left, _TINY**2 * (y @ y))
+        return float(len(y) * np.log(squares) + np.log1p(ratio * sizes).sum())
+
+    return min(map(at, _RATIOS))
 
 
 class Contrasts:

@@ -181,7 +181,6 @@ def _members(now: Standing, rows: Sequence[Observed]) -> dict[str, dict[str, lis
 def _assay_traits(now: Standing, assays: Sequence[Quantity]) -> Traits:
     found: Traits = {}
     for assay in assays:
-        method = [("method", frozenset([assay.method]))] if assay.method else []
-        for kind, values in (*traits_of(now, assay).items(), *method):
+        for kind, values in traits_of(now, assay).items():
             found[kind] = found.get(kind, frozenset()) | values
     return found

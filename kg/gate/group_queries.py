@@ -14,7 +14,7 @@ from spectrail.kg.rdf.mapping import describe, ntriples
 from spectrail.kg.records.base import KEY, label_of
 from spectrail.kg.sandbox import run_limited
 from spectrail.kg.vocabulary.shipped import ontology
-from spectrail.kg.vocabulary.terms import Triple
+from spectrail.kg.vocabulary.terms import TYPE, Triple
 
 QUERY_SECONDS = 300.0
 
@@ -51,7 +51,7 @@ def _around(graph: SetGraph, rows: list[Row]) -> set[Triple]:
         *context.around(nodes, lambda _: True, lambda _: True),
         *describe(graph.set, graph.base),
     }
-    for key in {subject[1:-1].removeprefix(graph.base) for subject, _, _ in triples}:
+    for key in {subject[1:-1].removeprefix(graph.base) for subject, p, _ in triples if p == TYPE}:
         if is_identity(key):
             triples.update(t for fact in now.all_facts(key) for t in triples_of(now, fact))
         elif key.startswith(("spectrum/", "reference/")):

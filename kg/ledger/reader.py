@@ -2,7 +2,7 @@
 
 import bisect
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import cache, lru_cache
 from typing import Any, TypeVar, cast
@@ -255,7 +255,7 @@ class Records:
             raise NotFoundError(f"There is no {kind} {name!r}. {hint}")
         return cast(R, found[0])
 
-    def resolve(self, name: str, kinds: Iterable[str] | None = None) -> Record:
+    def resolve(self, name: str, kinds: Sequence[str] | None = None) -> Record:
         """Return the record that an IRI, `kind:id` or a bare id names; `@N` picks a revision."""
         found = self.candidates(name, [k for k in kinds or KINDS if not KINDS[k].private])
         first = (self.history(Spectrum, r.id)[0] for r in found if isinstance(r, Spectrum))
@@ -266,8 +266,9 @@ class Records:
         # A reagent lot L2 does not take the bare id from the medium lot L2.
         found = [record for record in found if record.kind not in ASSAY_EQUIPMENT] or found
         if not found:
+            nothing = f"No {kinds[0]}" if kinds and not kinds[1:] else "Nothing here"
             raise NotFoundError(
-                f"Nothing here has the id {name!r}. Ids are case-sensitive; "
+                f"{nothing} has the id {name!r}. Ids are case-sensitive; "
                 f"{call('list', 'KIND')} shows them."
             )
         if len(found) > 1:

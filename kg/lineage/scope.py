@@ -33,7 +33,7 @@ from spectrail.kg.walking import reached
 class Suspects:
     records: list[Record]
     cleared: Record | None = None  # the revision in force, where it is left out
-    unlinked: tuple[Key, ...] = ()  # older assays that name an analyser or reagent lot as text
+    unlinked: tuple[Key, ...] = ()  # assays of an analyser or reagent lot that do not link to it
 
     @property
     def keys(self) -> list[Key]:
@@ -82,9 +82,13 @@ def _named(records: Records, name: str) -> Record:
 
 
 def _unlinked(records: Records, equipment: Record) -> Iterator[Key]:
-    for assay in records.every(Reference):
-        is_linked = assay.withdrawn or getattr(assay, equipment.kind)
-        if not is_linked and equipment.key in assay.equipment():
+    """Yield the assays made with it that do not link to it: those that name it only in a column,
+    and the revisions from before it was named by a correction, which models may have pinned."""
+    named: set[str] = set()
+    for assay in reversed(records.every(Reference)):
+        named.update([assay.id] if equipment.key in assay.equipment() else ())
+        is_linked = getattr(assay, equipment.kind) == equipment.key
+        if assay.id in named and not (is_linked or assay.withdrawn):
             yield assay.key
 
 

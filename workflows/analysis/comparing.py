@@ -98,7 +98,7 @@ def compare(
                 f"{contender.preprocess!r} averages along time, which gives each recipe other "
                 f"rows. Let {call('train')} choose among windows, as in trailing(1,5,15)."
             )
-    query = group_query_of(group_query, group_by)
+    query = group_query_of(workspace.records, group_query, group_by)
     data, report = admit(workspace, set, exclude_rejected=exclude_rejected, reason=reason)
     grouping = data.grouping(group_by, query)
     with on_cluster(scheduler):

@@ -30,7 +30,7 @@ from spectrail.workflows.declaring.parameters import Offer
 from spectrail.workflows.declaring.refusals import check_exclusion, check_name, refuse_unused
 from spectrail.workflows.models.names import check_next_version
 from spectrail.workflows.models.storing import ModelSummary, model_summary
-from spectrail.workflows.queries.querying import query_text
+from spectrail.workflows.queries.querying import query_text, with_own_prefixes
 from spectrail.workflows.results import Results
 from spectrail.workflows.session import PathLike, Session
 
@@ -97,7 +97,7 @@ def train(
     windows, steps = split_windows(asked.preprocess, asked.search)
     chosen, rules = replace(asked, preprocess=steps), Rule.parse(asked.quality or "")
     check_exclusion(exclude_rejected, reason)
-    query = group_query_of(options.get("group_query"), options.get("group_by"))
+    query = group_query_of(workspace.records, options.get("group_query"), options.get("group_by"))
     sets = sets_by_analyte(workspace, _listed(set), _listed(analyte))
     names = [name] if len(sets) == 1 else [f"{name}-{analyte}" for analyte in sets]
     if handovers and len(names) > 1:
@@ -134,12 +134,12 @@ def train(
     return summaries[0] if len(summaries) == 1 else summaries
 
 
-def group_query_of(query: PathLike | None, group_by: str | None) -> str | None:
+def group_query_of(records: Records, query: PathLike | None, group_by: str | None) -> str | None:
     if query is None:
         return None
     refuse_unused({"group_by": group_by}, f"beside {option('group_query')}. Give one of them.")
     text = query_text(query)
-    return named_queries().get(text, text)
+    return named_queries().get(text) or with_own_prefixes(records, text)
 
 
 def _listed(names: str | Sequence[str] | None) -> list[str]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any, get_args
 
-from spectrail.errors import ConflictError, InputError
+from spectrail.errors import ConflictError, InputError, NotFoundError
 from spectrail.kg.ledger.reader import Records, spell_kind
 from spectrail.kg.ledger.writer import Writer
 from spectrail.kg.lineage import Lineage
@@ -174,8 +174,13 @@ def _restate(writer: Writer, old: Statement, wanted: dict[str, str], reason: str
     if new.id == old.id:
         raise InputError(f"That changes nothing in {old.label}. Give FIELD=NEW_VALUE.")
     refuse_contradiction(writer.records, new)
-    if new.term:
-        writer.add(Term(id=id_of(new.term)))
+    # A misspelt class would take its members out of every shape that targets the right one.
+    if new.term and not writer.records.history(Term, id_of(new.term)):
+        hint = suggest(id_of(new.term), (known.id for known in writer.records.all(Term)))
+        raise NotFoundError(
+            f"There is no class {wanted['value']}. {hint} "
+            f"Declare a new one with {call('import_rdf')}."
+        )
     writer.withdraw(old, reason)
     return settle(writer, old, put_in_force(writer, new, reason))
 

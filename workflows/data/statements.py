@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from pyoxigraph import Literal, NamedNode
 
 from spectrail.errors import ConflictError, InputError
+from spectrail.kg.gate.rules.values import is_well_typed
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.ledger.writer import Writer, repeats
 from spectrail.kg.lineage import Lineage
@@ -136,13 +137,11 @@ def _iri_in(records: Records, text: str) -> NamedNode:
 
 
 def _like(old: Literal, text: str) -> Literal:
-    import rdflib
-
     if old.language:
         return Literal(text, language=old.language)
-    if rdflib.Literal(text, datatype=old.datatype.value).ill_typed:
+    if not is_well_typed(new := Literal(text, datatype=old.datatype)):
         raise ValueError(text)
-    return Literal(text, datatype=old.datatype)
+    return new
 
 
 def refuse_contradiction(records: Records, fact: Statement) -> None:

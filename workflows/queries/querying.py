@@ -3,6 +3,7 @@
 import contextlib
 import re
 import reprlib
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,13 +14,14 @@ from pyoxigraph import Store
 
 from spectrail.errors import InputError, NotFoundError
 from spectrail.kg.index import answering
+from spectrail.kg.ledger.reader import Records
 from spectrail.kg.lineage import Lineage
 from spectrail.kg.lineage.life import find_record
 from spectrail.kg.lineage.scope import suspects_of
 from spectrail.kg.rdf.reasoner import Contradiction, contradictions
 from spectrail.kg.records.base import KINDS
 from spectrail.kg.vocabulary.shipped import named_queries
-from spectrail.kg.vocabulary.terms import shorten
+from spectrail.kg.vocabulary.terms import PREFIXES, shorten
 from spectrail.messages import suggest
 from spectrail.readers import read_text
 from spectrail.workflows.declaring.operation import operation
@@ -101,9 +103,10 @@ def query_text(query: PathLike) -> str:
     if not isinstance(query, str):
         return read_text(Path(query))[1]
     if query not in named_queries() and not re.search(r"[{<\s]", query):
-        raise NotFoundError(
-            f"{query!r} is not a query, a file or a named query. {suggest(query, named_queries())}"
+        hint = (
+            "In Python, give a file as a Path." if "." in query else suggest(query, named_queries())
         )
+        raise NotFoundError(f"{query!r} is not a query, a file or a named query. {hint}")
     return query
 
 
@@ -172,10 +175,18 @@ def query(
     return QueryAnswer(document) if isinstance(document, dict) else document
 
 
+def with_own_prefixes(records: Records, query: str) -> str:
+    """Declare the prefixes of the user's files that a query uses, if each has one meaning."""
+    prefixes = records.prefixes()
+    meanings = Counter(name for name, _ in prefixes)
+    own = ((name, iri) for name, iri in prefixes if meanings[name] == 1 and name not in PREFIXES)
+    return "".join(f"PREFIX {name}: <{iri}> " for name, iri in own if f"{name}:" in query) + query
+
+
 def _resolved(workspace: Session, text: str, about: str | None) -> str:
     named = queries().get(text)
     if about is None:
-        return named.text if named else text
+        return named.text if named else with_own_prefixes(workspace.records, text)
     if not (named and named.parameter):
         takers = [name for name, other in queries().items() if other.parameter]
         raise InputError(f"This query takes no id. These do: {', '.join(takers)}.")

@@ -1,5 +1,6 @@
 """The graph holds what cards and reports hold, and answers an inspector in one query."""
 
+import itertools
 import math
 import shutil
 from pathlib import Path
@@ -9,7 +10,7 @@ import pandas
 import pytest
 import rdflib
 
-from spectrail import Workspace
+from spectrail import InputError, Workspace
 from spectrail.kg.index import embedded
 from spectrail.kg.vocabulary.terms import PREFIXES
 
@@ -194,3 +195,26 @@ def test_a_triple_stays_while_any_statement_gives_it(lab, write, facts):
     lab.query("ASK {}")
     lab.withdraw(lab.list("statement")[-1]["iri"], reason="Said twice")
     assert lab.verify().ok
+
+
+def test_a_query_without_its_argument_gives_each_subject_the_same_rows(campaign):
+    models = [model["iri"] for model in campaign.list("model")]
+    for name in ("training-rows", "folds", "residuals"):
+        each = [row for model in models for row in rows(campaign, name, model)]
+        assert sorted(rows(campaign, name), key=repr) == sorted(each, key=repr)
+    with pytest.raises(InputError, match="No model has the id 'calibration'"):
+        campaign.query("folds", "calibration")
+
+
+def test_a_corrected_reagent_lot_has_the_models_of_the_assay_and_its_own_fold(bench):
+    lab = bench.lab
+    for b, n in itertools.product((1, 2, 3), range(4)):
+        lab.correct(f"S{b}{n}:glucose", reagent_lot=f"R{n}", reason="Left out")
+    lab.create_set("cal", analyte="glucose", where={"batch": ["B1", "B2", "B3"]})
+    model = bench.train()
+    lab.correct("S10:glucose", reagent_lot="R9", reason="Misread")
+    assert lab.impact("reagent_lot:R9").models == [model.iri]
+    assert model.iri in {row["descendant"] for row in rows(lab, "descendants", "reagent_lot:R9")}
+    lab.create_set("cal", analyte="glucose", where={"batch": ["B1", "B2", "B3"]})
+    query = "SELECT ?spectrum ?group { ?spectrum st:sample/^st:measuredOn/st:reagentLot ?group }"
+    assert len(bench.train(group_query=query).folds) == 5

@@ -220,3 +220,22 @@ def test_what_an_ontology_may_not_do(lab, rdf):
         rdf("ex:x a ex:A .")
     with pytest.raises(InputError, match="source facts only"):
         rdf("ex:Mine rdfs:subClassOf st:Model . ex:m a ex:Mine .")
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"type": "ex:RawLott"}, "no class ex:RawLott. Did you mean .*RawLot"),
+        ({"ex:purity": "9x"}, "Give a value of that type"),
+        ({"ex:until": "2026-13-01"}, "Give a value of that type"),
+    ],
+)
+def test_a_mistyped_correction_is_refused(plant, rdf, caplog, change, words):
+    rdf('ex:F1 ex:purity 96.5 ; ex:until "2026-01-01"^^<http://www.w3.org/2001/XMLSchema#date> .')
+    with pytest.raises(InputError, match=words):
+        plant.correct("ex:F1", change, reason="Misread")
+    assert not caplog.records
+
+
+def test_a_query_knows_the_prefixes_of_imported_files(plant):
+    assert plant.query("ASK { ?lot a ex:FeedLot }")["boolean"]

@@ -21,6 +21,7 @@ from spectrail.api.presenters.panels import (
 from spectrail.api.presenters.presenting import present, present_all
 from spectrail.api.presenters.values import number, r_squared, words
 from spectrail.messages import option, some
+from spectrail.workflows.calibration.frames import ModelRow
 from spectrail.workflows.calibration.methods import MethodParameter, Methods
 from spectrail.workflows.models.storing import ModelSummary, load_model
 from spectrail.workflows.session import Session
@@ -189,3 +190,12 @@ def _methods(methods: Methods) -> Panels:
         ]
         yield Table(f"For {option(name)}", ["Name", "Parameters", "What it does"], rows)
     yield Notes(f"For {option('validation')}", [", ".join(methods.validations)])
+
+
+@present_all.register
+def _rows(first: ModelRow, rows: Sequence[ModelRow]) -> Panels:
+    cells = [
+        (r.id, r.group, r.reference, r.predicted, r.residual, r.fitted, r.t2, r.q) for r in rows
+    ]
+    columns = ["Spectrum", "Group", "Reference", "Held out", "Residual", "Fitted", "T²", "Q"]
+    yield Table("", columns, cells, note="Values are in the model's unit. The JSON has the scores.")

@@ -20,6 +20,7 @@ _COLUMNS = {
     "set": "name version analyte unit where recorded_at recorded_by",
     "model": "name version status analyte unit method components rmsecv group_by recorded_by",
     "curve": "id analyte unit slope intercept r2 method recorded_at",
+    "user": "id role recorded_at recorded_by",
     "gate": "id set conforms rows admitted recorded_at",
 }
 

@@ -1,12 +1,9 @@
 """Running searches, comparisons and bootstraps on a Dask cluster, through joblib."""
 
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any
-
-from joblib import ParallelBackendBase, parallel_config
 
 from spectrail.errors import InputError, StorageError
 from spectrail.messages import option
@@ -32,6 +29,10 @@ def on_cluster(scheduler: str | None) -> Iterator[None]:
         raise InputError(
             f"{option('scheduler')} needs Dask. Install Spectrail with its `dask` extra."
         ) from None
+    from joblib import parallel_config
+
+    from spectrail.chemometrics.dask_backend import DaskBackend
+
     connect: Any = distributed.Client
     try:
         client = connect(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -43,36 +44,13 @@ def on_cluster(scheduler: str | None) -> Iterator[None]:
     with client:
         _check_workers(client, scheduler)
         try:
-            with parallel_config(backend=_Dask(client), n_jobs=-1):
+            with parallel_config(backend=DaskBackend(client), n_jobs=-1):
                 yield
         except (distributed.KilledWorker, distributed.CancelledError, ConnectionError) as error:
             raise StorageError(
                 f"The cluster at {scheduler} did not finish ({type(error).__name__}). "
                 f"Look at its logs, or leave out {option('scheduler')}."
             ) from None
-
-
-class _Dask(ParallelBackendBase):  # type: ignore[misc]
-    """joblib's own Dask back end never reports a task that the scheduler has given up."""
-
-    supports_retrieve_callback = True
-
-    def __init__(self, client: Any) -> None:
-        super().__init__(nesting_level=0)
-        self._client = client
-        # joblib takes one job to mean this process.
-        self._jobs = max(2, int(sum(client.nthreads().values())))
-
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        return self._jobs
-
-    def submit(self, func: Any, callback: Any = None) -> Any:
-        future = self._client.submit(func, key=f"spectrail-{secrets.token_hex(8)}")
-        future.add_done_callback(callback)
-        return future
-
-    def retrieve_result_callback(self, future: Any) -> Any:
-        return future.result()
 
 
 def _versions() -> dict[str, str]:

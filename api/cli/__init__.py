@@ -18,7 +18,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             encoding = stream.encoding if stream.isatty() else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
     asks_for_help = arguments[-1:] in ([], ["-h"], ["--help"])
-    if asks_for_help and (lines := json.loads(HELP.read_bytes()).get(" ".join(arguments[:-1]))):
+    words = arguments[2:-1] if arguments[:1] in (["-w"], ["--workspace"]) else arguments[:-1]
+    if asks_for_help and (lines := json.loads(HELP.read_bytes()).get(" ".join(words))):
         print(*lines, sep="\n")
         return 0
     from spectrail.api.cli.running import run

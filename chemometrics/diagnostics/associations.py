@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
-from scipy import sparse
 
 from spectrail.chemometrics.arrays import Array
 from spectrail.chemometrics.diagnostics.contrasts import (
@@ -82,6 +81,8 @@ def associate(
     samples : (rows,), equal for replicates, which lie in one batch. Else each row is a sample.
     times : (rows,). A steady drift from batch to batch then competes, as one more trait.
     """
+    from scipy import sparse
+
     values, units = np.asarray(values, dtype=float), numbered(batches)
     count = units.max(initial=-1) + 1
     if count < LEAST_BATCHES:

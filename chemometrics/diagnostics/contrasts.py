@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse, stats
 
 from spectrail.chemometrics.arrays import Array
 
@@ -78,6 +77,8 @@ class TraitTable:
     """
 
     def __init__(self, traits: Any, batches: Any, samples: Any) -> None:
+        from scipy import sparse
+
         self.traits = sparse.csc_array(traits, dtype=float)
         self.batches, self.samples = numbered(batches), numbered(samples)
         self.sizes = np.bincount(self.batches)
@@ -89,6 +90,8 @@ class TraitTable:
         self.spread = spread * (mixed & (mixed.sum(axis=0) >= LEAST_MIXED))
 
     def _summing(self, values: Array) -> Any:
+        from scipy import sparse
+
         return sparse.csr_array((values, (self.batches, np.arange(len(values)))))
 
     def totals(self, values: Array) -> Array:
@@ -201,6 +204,8 @@ class Contrasts:
 
     def estimate(self, trait: int) -> tuple[float, float]:
         """Give a trait's difference, and the half width of its 95 % interval."""
+        from scipy import stats
+
         parts = (self._between_estimate, self._within_estimate)
         used = [part(trait) for part, on in zip(parts, self._weights[:, trait], strict=True) if on]
         slopes, variances, freedoms = np.array(used).T

@@ -1,7 +1,6 @@
 """Single samples and single batches that stand apart. These tests assume normal scatter."""
 
 import numpy as np
-from scipy import stats
 
 from spectrail.chemometrics.arrays import Array
 from spectrail.chemometrics.diagnostics.contrasts import Labels, means_by, numbered
@@ -20,6 +19,8 @@ def outlying(values: Array, groups: Labels, level: float) -> dict[int, float]:
     outliers cannot hide each other (Rosner's generalised ESD test). Each p is Bonferroni's, for
     the externally studentised residual.
     """
+    from scipy import stats
+
     left, removed, chances = np.arange(len(values)), [], []
     for _ in range(min(max(len(values) // _VALUES_AN_OUTLIER, 1), MOST_OUTLIERS)):
         group = numbered(groups[left])

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from spectrail.chemometrics.diagnostics.contrasts import Labels
 from spectrail.kg.ledger.reader import spell_kind
@@ -96,6 +95,8 @@ class Candidates:
     """The traits that some of the rows have, as a matrix, with the rows' batches and times."""
 
     def __init__(self, now: Standing, rows: Sequence[Observed], analyte: str) -> None:
+        from scipy import sparse
+
         timed = bool(rows) and all(row.scan.acquired_at for row in rows)
         # By time, or else as stored, since very many batches are joined with their neighbours.
         self.rows = sorted(rows, key=_time) if timed else list(rows)

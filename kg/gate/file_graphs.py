@@ -133,6 +133,9 @@ class FileGraph:
     def restate(self, key: Key, name: str, value: Node) -> None:
         self._nodes[self.terms[key]][term(name)] = {str(value): value}
 
+    def forget(self, key: Key, name: str) -> None:
+        del self._nodes[self.terms[key]][term(name)]
+
     def place(self, key: Key) -> str:
         return f"{self.name}, {self.terms[key]}"
 

@@ -4,6 +4,7 @@ What a stored set would tell the gate is added to what the file states. So a fil
 itself a rule by leaving out, or by misstating, a fact that only the gate is told.
 """
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 
@@ -119,6 +120,8 @@ class FileSet(FileGraph):
         if values and assay.value is None and not self.values(key, "st:reportedAs"):
             texts = (f"the text {v.value!r}" if is_text(v) else v.value for v in values)
             self.restate(key, "st:reportedAs", Literal(" and ".join(texts)))
+        if values and not (isinstance(amount, float) and math.isfinite(amount)):
+            self.forget(key, "qudt:value")  # or it would break every rule on its size too
         return assay
 
     def _link_references(

@@ -1,4 +1,4 @@
-"""The rows behind a model, a validation and a gate report, which each keeps as a JSON blob."""
+"""What a record's own fields do not give: the rows in its JSON blob, and a peak's unit."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,13 +7,15 @@ from typing import Any
 from spectrail.kg.ledger.reader import Records
 from spectrail.kg.records.base import Key, Record, id_of
 from spectrail.kg.records.derived import CalibrationSet, GateReport, Model
+from spectrail.kg.records.facts import Spectrum
 from spectrail.kg.records.governance import Protocol, Validation
+from spectrail.kg.records.laboratory import Peak, PeakTable
 from spectrail.kg.vocabulary.terms import TYPE, Triple, part_of, stated, term
-from spectrail.kg.vocabulary.units import unit_triple
+from spectrail.kg.vocabulary.units import find_unit, unit_triple
 
 
 def evidence_of(records: Records, record: Record) -> Iterator[Triple]:
-    """Yield the triples of a record's rows. They never change."""
+    """Yield triples that never change."""
     node = f"<{records.iri(record.key)}>"
     match record:
         case Model():
@@ -22,6 +24,10 @@ def evidence_of(records: Records, record: Record) -> Iterator[Triple]:
             yield from _test_rows(records, node, record)
         case GateReport():
             yield from _findings(records, node, record)
+        case Peak():
+            trace = records.get(records.get(record.table, PeakTable).spectrum, Spectrum)
+            if trace.axis_unit:
+                yield node, term("st:axisUnit"), f"<{find_unit(trace.axis_unit).iri}>"
 
 
 def _members(records: Records, set: Key, spectra: tuple[Key, ...] = ()) -> dict[str, str]:

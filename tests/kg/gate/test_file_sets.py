@@ -165,3 +165,8 @@ def test_a_workspace_lends_its_classes(judged, lab, turtle):
     lab.import_rdf(turtle("ex:Draw rdfs:subClassOf st:Sample .", "classes.ttl"))
     typed = "day-1 a st:Sample", "day-1 a ex:Draw"
     assert judged(*typed, on=lab).conforms and not judged(*typed).conforms
+
+
+def test_a_value_that_is_no_number_has_one_fault(judged):
+    (violation,) = judged("4.2", '"4,2"').violations
+    assert "reported as the text '4,2'" in violation.message

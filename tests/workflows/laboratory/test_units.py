@@ -132,3 +132,14 @@ def test_a_trace_stored_without_its_signal_unit_is_still_a_repeat(workspace, wri
     rows = "".join(f"{t},{y}\n" for t, y in np.transpose(trace((10, 8, 0.15))))
     first = workspace.integrate(write(f"Time (min),Signal\n{rows}"))
     assert workspace.integrate(write(f"Time (min),Signal (mV)\n{rows}")).peaks == first.peaks
+
+
+def test_a_peaks_time_has_its_unit_in_the_graph(workspace, inject):
+    for unit in TIMES:
+        workspace.integrate(ids=[inject(workspace, unit, 3, unit)])
+    query = (
+        "SELECT ?unit (MIN(?t) AS ?first) { [] st:retentionTime ?t ; st:axisUnit ?unit } GROUP "
+        "BY ?unit"
+    )
+    found = dict(workspace.query(query).to_frame().values)
+    assert found == pytest.approx({"unit:MIN": 8, "unit:SEC": 480}, rel=1e-3)

@@ -25,7 +25,7 @@ from spectrail.kg.vocabulary.units import unit_triple
 CLEANING = "cleaning"
 
 
-class Bounds(NamedTuple):
+class Acceptance(NamedTuple):
     low: float | None
     high: float | None
     in_unit: bool = False
@@ -50,19 +50,19 @@ class Criteria(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     min_samples: int | None = None
     range: tuple[float, float] | None = None  # the test references must span it
 
-    def bounds(self) -> dict[str, Bounds]:
+    def bounds(self) -> dict[str, Acceptance]:
         """Return the criteria that are set, by the figure that each judges."""
         lowest, highest = self.range or (None, None)
         every = {
-            "RMSEP": Bounds(None, self.max_rmsep, in_unit=True),
-            "size of the bias": Bounds(None, self.max_bias, in_unit=True),
-            "slope": Bounds(*self.slope or (None, None)),
-            "R²": Bounds(self.min_r2, None),
-            "repeatability": Bounds(None, self.max_repeatability, in_unit=True),
-            "share flagged or excluded": Bounds(None, self.max_flagged),
-            "samples": Bounds(self.min_samples, None),
-            "lowest reference": Bounds(None, lowest, in_unit=True),
-            "highest reference": Bounds(highest, None, in_unit=True),
+            "RMSEP": Acceptance(None, self.max_rmsep, in_unit=True),
+            "size of the bias": Acceptance(None, self.max_bias, in_unit=True),
+            "slope": Acceptance(*self.slope or (None, None)),
+            "R²": Acceptance(self.min_r2, None),
+            "repeatability": Acceptance(None, self.max_repeatability, in_unit=True),
+            "share flagged or excluded": Acceptance(None, self.max_flagged),
+            "samples": Acceptance(self.min_samples, None),
+            "lowest reference": Acceptance(None, lowest, in_unit=True),
+            "highest reference": Acceptance(highest, None, in_unit=True),
         }
         return {name: each for name, each in every.items() if each[:2] != (None, None)}
 
@@ -189,7 +189,7 @@ class Specification(Record, frozen=True, kw_only=True, tag="specification"):
             yield node, term("st:requires"), (attribute := part_of(node, "limit", number))
             yield attribute, TYPE, term("st:RequiredAttribute")
             yield attribute, term("st:analyte"), literal(line.analyte)
-            yield from Bounds(line.low, line.high, in_unit=True).triples(attribute, line.unit)
+            yield from Acceptance(line.low, line.high, in_unit=True).triples(attribute, line.unit)
 
 
 @register

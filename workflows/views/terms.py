@@ -11,7 +11,7 @@ from spectrail.kg.vocabulary.terms import shorten
 
 
 @dataclass(frozen=True, slots=True)
-class Term:
+class DefinedTerm:
     name: str
     is_class: bool
     definition: str
@@ -21,7 +21,7 @@ class Term:
 
 
 @cache
-def terms() -> list[Term]:
+def terms() -> list[DefinedTerm]:
     """Return our own classes and properties, by name."""
     facts: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for quad in ontology():
@@ -29,7 +29,7 @@ def terms() -> list[Term]:
             name, predicate = shorten(quad.subject.value), shorten(quad.predicate.value)
             facts[name][predicate].append(shorten(quad.object.value))
     return [
-        Term(
+        DefinedTerm(
             name,
             "owl:Class" in known["rdf:type"],
             " ".join(known["skos:definition"]),

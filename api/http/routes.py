@@ -54,8 +54,7 @@ class HttpSpelling(Typed):
 
 def run_served(operation: Operation, workspace: Session, arguments: dict[str, Any]) -> Any:
     """Return an operation's result or, if it writes files, the response that sends them."""
-    outputs = (p for p in operation.parameters.values() if p.offer.file == "output")
-    asked = [p for p in outputs if arguments.pop(p.name, None) or p.required]
+    asked = [p for p in operation.outputs if arguments.pop(p.name, None) or p.required]
     if not asked:
         return outcome(operation, lambda: workspace, arguments)
     folder = tempfile.TemporaryDirectory()
@@ -99,7 +98,7 @@ class Route:
 
     def add_to(self, router: APIRouter) -> None:
         assert self._role, "a route needs a role"
-        outputs = [p for p in self.operation.parameters.values() if p.offer.file == "output"]
+        outputs = self.operation.outputs
         only_file = any(output.required for output in outputs)
         model = None if only_file else _plain(self._returns)
         download = {"content": {_DOWNLOAD: _BINARY}} if outputs else {}

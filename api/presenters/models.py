@@ -26,7 +26,7 @@ from spectrail.workflows.calibration.methods import MethodParameter, Methods
 from spectrail.workflows.models.storing import ModelSummary, load_model
 from spectrail.workflows.session import Session
 from spectrail.workflows.views.calibration import calibration_cloud, held_out
-from spectrail.workflows.views.records import Model, Spectrum, make_key
+from spectrail.workflows.views.records import OWN_GROUPS, Model, Spectrum, make_key
 
 ROWS_SHOWN = 5
 
@@ -63,7 +63,7 @@ def recipe(model: ModelSummary) -> Facts:
         "Trained on": [model.set, Link("gate report", model.gate)],
         **({"Transferred from": model.parent} if model.parent else {}),
         "Folds": f"{len(model.folds)}, by {'standard' if model.parent else words(model.group_by)}",
-        **({"Group query": Code(query)} if model.group_by == "query_group" and query else {}),
+        **({"Group query": Code(query)} if model.group_by == OWN_GROUPS and query else {}),
         "Limits": {"T²": model.t2_limit, "Q": model.q_limit},
         **({"Left out": excluded, "Because": model.exclusion_reason} if excluded else {}),
         **({"Failed a quality rule": model.screened} if model.screened else {}),

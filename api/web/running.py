@@ -86,8 +86,7 @@ def _run(request: Request, workspace: Workspace, operation: Operation, fields: A
             return local(then) if then else address(own, made) if made else list(presented(result))
 
         # A job ends in a page, so a file is made while the browser waits.
-        outputs = (p.name for p in operation.parameters.values() if p.offer.file == "output")
-        if operation.slow and not any(map(given.get, outputs)):
+        if operation.slow and not any(given.get(p.name) for p in operation.outputs):
             return jobs.start(request, workspace, title, work)
         done = work(workspace)
     if isinstance(done, list):

@@ -15,13 +15,13 @@ from spectrail.kg.records.facts import (
     Vessel,
     is_material,
 )
-from spectrail.kg.vocabulary.terms import DERIVED_FROM, TYPE, Triple, term
+from spectrail.kg.vocabulary.terms import DERIVED_FROM, SUBCLASS_OF, TYPE, Triple, term
 
 _EQUIPMENT = (Run.kind, Vessel.kind)
 # These lead away from the row: to the program, and to a spectrum that the set may have left out.
 _NOT_FOLLOWED = (term("st:software"), term("st:matchedSpectrum"))
 _TO_ASSAYS = (term("st:measuredOn"), term("st:analyte"), DERIVED_FROM)
-_TYPING = (TYPE, term("rdfs:subClassOf"))
+_TYPING = (TYPE, SUBCLASS_OF)
 
 
 class Context:

@@ -25,14 +25,14 @@ from spectrail.kg.records.facts import (
     Vessel,
 )
 from spectrail.kg.vocabulary.shipped import check_terms, iris_in
-from spectrail.kg.vocabulary.terms import TYPE, Triple, local_name, term
+from spectrail.kg.vocabulary.terms import SUBCLASS_OF, TYPE, Triple, local_name, term
 from spectrail.kg.walking import reached
 
 MAX_SET_BYTES = 50_000_000
 MAX_SET_TRIPLES = 1_500_000
 UNNAMED = "urn:spectrail:node:"
 
-_SUBCLASS, _OURS, _ATTRIBUTE = term("rdfs:subClassOf"), term("st:")[:-1], term("attr:")[:-1]
+_OURS, _ATTRIBUTE = term("st:")[:-1], term("attr:")[:-1]
 # The first that fits is a node's kind. Any other node is taken for a material.
 _KINDS: list[type[Record]] = [CalibrationSet, Spectrum, DerivedReference, Reference]
 _KINDS += [*MATERIALS.values(), Instrument, Run, Vessel, File]
@@ -44,7 +44,7 @@ class FileGraph:
     def __init__(self, quads: list[Quad], name: str) -> None:
         if len(quads) > MAX_SET_TRIPLES:
             raise LimitError(f"{name} has over {MAX_SET_TRIPLES:,} triples. Split the set.")
-        check_terms(iris_in(quad for quad in quads if str(quad.predicate) != _SUBCLASS), name)
+        check_terms(iris_in(quad for quad in quads if str(quad.predicate) != SUBCLASS_OF), name)
         self.name = name
         self.keys: dict[str, Key] = {}  # by term
         self.terms: dict[Key, str] = {}
@@ -66,7 +66,7 @@ class FileGraph:
             )
             value = _as_stored(predicate := str(quad.predicate), value)
             start, end, is_link = str(subject), str(value), isinstance(value, NamedNode)
-            if predicate != _SUBCLASS:
+            if predicate != SUBCLASS_OF:
                 self._nodes[start].setdefault(predicate, {})[end] = value
                 named |= dict.fromkeys([start, end] if is_link and predicate != TYPE else [start])
                 continue

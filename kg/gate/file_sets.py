@@ -19,7 +19,7 @@ from spectrail.kg.records.base import Key, id_of, kind_of, make_key
 from spectrail.kg.records.derived import CalibrationSet, DerivedReference
 from spectrail.kg.records.facts import Analyte, Quantity, Reference, Spectrum
 from spectrail.kg.vocabulary.terms import DERIVED_FROM, TYPE, Triple, literal, term
-from spectrail.kg.vocabulary.units import find_unit, unit_symbol
+from spectrail.kg.vocabulary.units import find_unit, unit_symbol, unit_term
 from spectrail.kg.walking import reached
 from spectrail.messages import some
 
@@ -167,7 +167,7 @@ class FileSet(FileGraph):
             (term("st:analyte"), literal(mean.analyte)),
             (term("st:basis"), literal(mean.basis)),
             (term("qudt:value"), literal(mean.value)),
-            (term("qudt:hasUnit"), f"<{find_unit(mean.unit).iri}>"),
+            (term("qudt:hasUnit"), unit_term(mean.unit)),
         ]
         self.tell(key, facts)
         return key

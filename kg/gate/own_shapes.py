@@ -12,7 +12,7 @@ from spectrail.kg.gate.rules.reading import read_rules
 from spectrail.kg.gate.rules.running import Focus, run, target_key
 from spectrail.kg.gate.shapes import built_in, class_hierarchy
 from spectrail.kg.records.base import Key
-from spectrail.kg.vocabulary.terms import PREFIXES, TYPE, Triple, shorten, term
+from spectrail.kg.vocabulary.terms import PREFIXES, SUBCLASS_OF, TYPE, Triple, shorten, term
 from spectrail.kg.walking import reached
 from spectrail.messages import suggest
 
@@ -42,7 +42,7 @@ def focus_nodes(rules: Rules, selectable: list[Triple]) -> Focus:
         if child != term("st:Vessel") or not parent.startswith(_UPPER):
             narrower[parent].append(child)
     for child, predicate, parent in selectable:
-        if predicate == term("rdfs:subClassOf"):
+        if predicate == SUBCLASS_OF:
             narrower[parent].append(child)
     focus = {}
     for how, target in rules.all_targets:

@@ -25,13 +25,13 @@ from spectrail.kg.gate.shapes import built_in, class_hierarchy, shapes_graph
 from spectrail.kg.gate.verdicts import Verdict, named_by
 from spectrail.kg.lineage.set_rows import SetGraph
 from spectrail.kg.rdf.mapping import ntriples, rewrite
-from spectrail.kg.rdf.turtle import Node
+from spectrail.kg.rdf.turtle import Node, parse_term
 from spectrail.kg.rdf.wording import PLACEHOLDER
 from spectrail.kg.records.base import label_of
 from spectrail.kg.records.derived import GateReport
 from spectrail.kg.sandbox import run_limited
 from spectrail.kg.vocabulary.terms import PREFIXES, TYPE, Triple, literal, shorten, term
-from spectrail.kg.vocabulary.units import find_unit
+from spectrail.kg.vocabulary.units import unit_term, unit_triple
 from spectrail.messages import option, some
 
 _Result = tuple[str, str, bool]  # a focus node, its source shape, and whether it blocks
@@ -110,9 +110,9 @@ def _the_set(graph: SetGraph) -> Iterator[Triple]:
     yield node, term("st:analyte"), literal(record.analyte)
     yield node, term("st:axisHash"), literal(record.axis)
     if record.axis_unit:
-        yield node, term("st:axisUnit"), f"<{find_unit(record.axis_unit).iri}>"
+        yield node, term("st:axisUnit"), unit_term(record.axis_unit)
     if record.unit:
-        yield node, term("qudt:hasUnit"), f"<{find_unit(record.unit).iri}>"
+        yield unit_triple(node, record.unit)
         yield node, term("st:unitSymbol"), literal(record.unit)
     for key in (*record.spectra, *record.references):
         yield node, term("prov:hadMember"), f"<{graph.base}{key}>"
@@ -121,12 +121,10 @@ def _the_set(graph: SetGraph) -> Iterator[Triple]:
 def _with_numbers(triples: list[Triple], counted: set[str]) -> str:
     """Return N-Triples in which the attributes that rules count as numbers are typed as such."""
     attributes = {f"<{iri}>" for iri in counted if iri.startswith(PREFIXES["attr"])}
-
-    def typed(text: str) -> str:
-        (quad,) = parse(f"_:s <urn:p> {text} .", RdfFormat.N_TRIPLES)
-        return str(as_number(quad.object))
-
-    return ntriples((s, p, typed(value) if p in attributes else value) for s, p, value in triples)
+    return ntriples(
+        (s, p, str(as_number(parse_term(value))) if p in attributes else value)
+        for s, p, value in triples
+    )
 
 
 class _Merger:

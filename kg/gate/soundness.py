@@ -12,7 +12,7 @@ from spectrail.kg.gate.shapes import built_in
 from spectrail.kg.rdf.mapping import describe
 from spectrail.kg.records.facts import Spectrum
 from spectrail.kg.vocabulary.terms import literal, term
-from spectrail.kg.vocabulary.units import find_unit
+from spectrail.kg.vocabulary.units import unit_term
 
 _BASE = "urn:spectrail:"
 
@@ -50,6 +50,6 @@ def _conforms(
     node = f"<{_BASE}{spectrum.key}>"
     triples = [*describe(spectrum, _BASE), (node, term("st:requiredAxis"), literal(needed))]
     if needed_unit:
-        triples.append((node, term("st:requiredAxisUnit"), f"<{find_unit(needed_unit).iri}>"))
+        triples.append((node, term("st:requiredAxisUnit"), unit_term(needed_unit)))
     results = Validator(Data(by_predicate(triples))).results(_shape(), [NamedNode(node[1:-1])])
     return not any(results)

@@ -22,7 +22,6 @@ MIN_GROUPS = 3
 OWN_GROUPS = "query_group"  # the claim of folds from a user's query
 
 Names = frozenset[str]
-Line = tuple[Key, ...]
 
 _LINEAGE = {TYPE, DERIVED_FROM, term("st:materialKind")}
 _NONE: Names = frozenset()

@@ -157,6 +157,7 @@ def _restated(before: Records, after: Records) -> Change:
 
     then, now = Standing(before), Standing(after)
     rewatched: set[Key] = set()
+    described: set[Key] = set()
     for key in dict.fromkeys(_unsettled(then, now)):
         if now.position(key) > before.upto:
             continue
@@ -167,11 +168,12 @@ def _restated(before: Records, after: Records) -> Change:
         elif isinstance(record, Trigger):
             rewatched.add(record.model)
         elif isinstance(record, Statement) and then.status(record) != now.status(record):
-            # Another statement may give the very triple that leaves with this one.
-            others = now.facts(record.subject, Statement)
-            new += (triple for fact in others for triple in _claims(fact, after.base))
+            described.add(record.subject)
     for model in rewatched:
         compare_predictions(model, _watchers)
+    # Another statement may give the very triple that leaves with one.
+    others = (fact for subject in described for fact in now.facts(subject, Statement))
+    new += (triple for fact in others for triple in _claims(fact, after.base))
     return lapsed, new
 
 

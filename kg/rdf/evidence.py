@@ -11,7 +11,7 @@ from spectrail.kg.records.facts import Spectrum
 from spectrail.kg.records.governance import Protocol, Validation
 from spectrail.kg.records.laboratory import Peak, PeakTable
 from spectrail.kg.vocabulary.terms import TYPE, Triple, part_of, stated, term
-from spectrail.kg.vocabulary.units import find_unit, unit_triple
+from spectrail.kg.vocabulary.units import unit_term, unit_triple
 
 
 def evidence_of(records: Records, record: Record) -> Iterator[Triple]:
@@ -27,7 +27,7 @@ def evidence_of(records: Records, record: Record) -> Iterator[Triple]:
         case Peak():
             trace = records.get(records.get(record.table, PeakTable).spectrum, Spectrum)
             if trace.axis_unit:
-                yield node, term("st:axisUnit"), f"<{find_unit(trace.axis_unit).iri}>"
+                yield node, term("st:axisUnit"), unit_term(trace.axis_unit)
 
 
 def _members(records: Records, set: Key, spectra: tuple[Key, ...] = ()) -> dict[str, str]:

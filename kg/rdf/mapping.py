@@ -20,7 +20,7 @@ from spectrail.kg.records.base import (
     marked_fields,
 )
 from spectrail.kg.vocabulary.terms import PREFIXES, TYPE, Triple, attribute_term, literal, term
-from spectrail.kg.vocabulary.units import find_unit
+from spectrail.kg.vocabulary.units import unit_term
 
 FORMATS = {
     "turtle": RdfFormat.TURTLE,
@@ -31,10 +31,6 @@ FORMATS = {
 }
 
 _WITHDRAWAL_FIELDS = ("at", "by", "reason")
-
-
-def _unit(symbol: str) -> str:
-    return f"<{find_unit(symbol).iri}>"
 
 
 @cache
@@ -48,7 +44,7 @@ def _plan(
 
     plan: list[tuple[str, str | None, Callable[[Any], str]]] = []
     for name, field in marked_fields(record_type, Field):
-        write = {Link: link, Input: link, UnitSymbol: _unit}.get(type(field), literal)
+        write = {Link: link, Input: link, UnitSymbol: unit_term}.get(type(field), literal)
         if isinstance(field, Attributes):
             plan.append((name, None, write))
         plan += [(name, term(predicate), write) for predicate in field.predicates]

@@ -12,7 +12,7 @@ from spectrail.errors import InputError
 from spectrail.kg.rdf.mapping import ntriples
 from spectrail.kg.rdf.turtle import Graph
 from spectrail.kg.vocabulary.shipped import ontology
-from spectrail.kg.vocabulary.terms import PREFIXES, TYPE, Triple, expand, shorten, term
+from spectrail.kg.vocabulary.terms import PREFIXES, SUBCLASS_OF, TYPE, Triple, expand, shorten, term
 
 _PROBE = "urn:spectrail:probe#"
 
@@ -85,7 +85,7 @@ def _as_class(iri: str, uses: frozenset[Use], axioms: Graph) -> list[Triple]:
         parent = f"<{what}>" if how == "a" else str(axioms.value(NamedNode(what), axiom))
         triples += [
             (parent, TYPE, term("owl:Class")),
-            (f"<{iri}>", term("rdfs:subClassOf"), parent),
+            (f"<{iri}>", SUBCLASS_OF, parent),
         ]
     return triples
 

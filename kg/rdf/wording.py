@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, parse
 
-from spectrail.kg.rdf.turtle import Graph, Node
+from spectrail.kg.rdf.turtle import Graph, Node, parse_term
 from spectrail.kg.vocabulary.terms import PREFIXES, Triple, expand, shorten, term
 
 Describe = Callable[[str], list[Triple]]  # given an IRI, the triples of its node
@@ -29,9 +29,8 @@ def fill(message: str, focus: Node, value: Node, describe: Describe) -> str:
         if (name := match[1])[0] in "$?":
             return shown(value if name[1:] == "value" else focus)
         start = str(focus), term(name)
-        found = [triple[2] for triple in describe(focus.value) if triple[:2] == start]
-        quads = parse("".join(f"_:s <urn:p> {each} .\n" for each in found), RdfFormat.N_TRIPLES)
-        return shown(next((quad.object for quad in quads), None))
+        found = (triple[2] for triple in describe(focus.value) if triple[:2] == start)
+        return shown(next(map(parse_term, found), None))
 
     return PLACEHOLDER.sub(replacement, message)
 

@@ -135,8 +135,12 @@ def _registry() -> Any:
     return pint.UnitRegistry(non_int_type=Fraction)
 
 
+def unit_term(symbol: str) -> str:
+    return f"<{find_unit(symbol).iri}>"
+
+
 def unit_triple(node: str, symbol: str) -> Triple:
-    return node, term("qudt:hasUnit"), f"<{find_unit(symbol).iri}>"
+    return node, term("qudt:hasUnit"), unit_term(symbol)
 
 
 def quantity(node: str, value: float, symbol: str) -> list[Triple]:

@@ -16,9 +16,8 @@ from spectrail.kg.records.analysis import MethodComparison
 from spectrail.kg.records.base import id_of
 from spectrail.kg.records.derived import CalibrationSet, GateReport
 from spectrail.messages import call, option
-from spectrail.workflows.calibration.admission import Admitted, admit, admitted_rows
+from spectrail.workflows.calibration.admission import Admitted, admit, admitted_by
 from spectrail.workflows.calibration.fitting import calibration_inputs, tested_note
-from spectrail.workflows.calibration.gating import graph_as_gated
 from spectrail.workflows.calibration.training import FoldOptions, group_query_of, settings_of
 from spectrail.workflows.cluster import on_cluster
 from spectrail.workflows.declaring.operation import operation
@@ -178,8 +177,7 @@ def replay_comparison(
     workspace: Session, record: MethodComparison
 ) -> Iterator[tuple[str, Any, Any]]:
     records = workspace.records
-    report = records.get(record.gate, GateReport)
-    data = admitted_rows(records, graph_as_gated(records, report), report.rejected)
+    data = admitted_by(records, record.gate)
     contenders = [Settings(**settings) for settings in record.contenders]
     stored = records.json(record.findings, Ranking)
     now = _rank(workspace, data, data.grouping(record.group_by, record.group_query), contenders)

@@ -27,7 +27,7 @@ from spectrail.kg.records.facts import Analyte, Reference, Shapes, Spectrum
 from spectrail.kg.records.governance import Protocol, ReleaseCheck, Specification, Validation
 from spectrail.workflows.analysis import assessing, comparing
 from spectrail.workflows.audit.crates import Crate, open_crate
-from spectrail.workflows.calibration.admission import admitted_rows, as_trained
+from spectrail.workflows.calibration.admission import admitted_by, as_trained
 from spectrail.workflows.calibration.fitting import fit, screening_reasons
 from spectrail.workflows.calibration.gating import graph_as_gated, judge, may_be_misjudged
 from spectrail.workflows.calibration.sets import Choice, chosen_spectra, draft_set
@@ -45,8 +45,8 @@ from spectrail.workflows.laboratory import (
     amounts,
     curves,
     glycans,
-    integrating,
     new_peaks,
+    remeasuring,
     stability,
 )
 from spectrail.workflows.lifecycle.release import release_violations
@@ -269,8 +269,7 @@ def _admission(workspace: Session, gate: Key) -> Comparisons:
 def _validation(workspace: Session, record: Validation) -> Comparisons:
     yield from _admission(workspace, record.gate)
     records = workspace.records
-    report = records.get(record.gate, GateReport)
-    data = admitted_rows(records, graph_as_gated(records, report), report.rejected)
+    data = admitted_by(records, record.gate)
     model, plan = records.get(record.model, Model), records.get(record.protocol, Protocol)
     data = data.as_averaged(records, record, model.window)
     stored, now = records.json(record.findings, Assessment), assess(workspace, model, plan, data)
@@ -311,8 +310,8 @@ REPLAYS: dict[type[Record], Callable[[Session, Any], Comparisons]] = {
     process.BatchCheck: batch_checks.replay_batch_check,
     process.EndPoint: end_points.replay_end_point,
     process.Design: designs.replay_design,
-    laboratory.PeakTable: integrating.replay_table,
-    laboratory.Peak: integrating.replay_peak,
+    laboratory.PeakTable: remeasuring.replay_table,
+    laboratory.Peak: remeasuring.replay_peak,
     laboratory.Curve: curves.replay_curve,
     laboratory.Amount: amounts.replay_amount,
     laboratory.PeakComparison: new_peaks.replay_comparison,

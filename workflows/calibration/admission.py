@@ -142,6 +142,12 @@ def admitted_rows(records: Records, graph: SetGraph, rejected: Iterable[Key]) ->
     return Admitted(graph.set, graph, rows, unit or "", axis, X, np.array(values))
 
 
+def admitted_by(records: Records, gate: Key) -> Admitted:
+    """Return the rows that a stored gate report admitted, as it saw them."""
+    report = records.get(gate, GateReport)
+    return admitted_rows(records, graph_as_gated(records, report), report.rejected)
+
+
 def as_trained(records: Records, model: Model) -> Admitted:
     """Return the rows of a model, as the gate admitted them: before any quality rule."""
     if model.parent:

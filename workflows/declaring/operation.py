@@ -46,6 +46,11 @@ class Operation:
         return {parameter.name: parameter for parameter in self._declared()}
 
     @property
+    def outputs(self) -> list[Parameter]:
+        """The files that it can write."""
+        return [p for p in self.parameters.values() if p.offer.file == "output"]
+
+    @property
     def takes_workspace(self) -> bool:
         return "workspace" in self.signature.parameters
 

@@ -1,7 +1,7 @@
 """Integrating chromatograms, from files or as stored, and reading a peak table as it stands."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Annotated, Any, Unpack
 
@@ -372,44 +372,3 @@ def unrecorded(
         found = survey(scale.name, row.axis, row.values, how, method.windows)
         reports.append(_report(scale.name, row.axis_unit, *found, method.windows))
     return reports, scales
-
-
-def _automatic(records: Records, table: PeakTable) -> dict[str, numerics.Peak]:
-    spectrum = records.get(table.spectrum, Spectrum)
-    t, y = records.array(spectrum.axis), records.array(spectrum.values)
-    peaks, *_ = survey(spectrum.id, t, y, Integration(**table.settings), table.windows)
-    return {peak_id(table, number): peak for number, peak in enumerate(peaks, 1)}
-
-
-def measured(
-    records: Records,
-    table: PeakTable,
-    bounds: tuple[float, float, tuple[float, float]],
-    riders: Sequence[Peak],
-) -> numerics.Peak | None:
-    """Measure between a start and an end above a baseline, with the riders taken off."""
-    t, y = trace_of(records, table)
-    for rider in riders:
-        y = numerics.skimmed(t, y, measures_of(rider))
-    return numerics.measure(t, y, *bounds, table.noise)
-
-
-def replay_table(workspace: Session, table: PeakTable) -> Iterator[tuple[str, Any, Any]]:
-    records = workspace.records
-    stored, now = records.json(table.findings, list[numerics.Peak]), _automatic(records, table)
-    yield "peaks", len(stored), len(now)
-    for name in MEASURES:
-        before, after = ([getattr(p, name) for p in peaks] for peaks in (stored, now.values()))
-        yield f"{name} of each peak", before, after
-
-
-def replay_peak(workspace: Session, peak: Peak) -> Iterator[tuple[str, Any, Any]]:
-    records = workspace.records
-    table = records.get(peak.table, PeakTable)
-    if "manual" in peak.flags:
-        riders = [records.get(key, Peak) for key in peak.riders]
-        now = measured(records, table, (peak.start, peak.end, peak.baseline), riders)
-    else:
-        now = _automatic(records, table).get(peak.id)
-    for name in ("retention_time", "area", "height", "start", "end"):
-        yield name, getattr(peak, name), getattr(now, name, None)

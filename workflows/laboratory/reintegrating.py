@@ -17,7 +17,6 @@ from spectrail.workflows.declaring.parameters import Offer
 from spectrail.workflows.laboratory.curves import curve_flags
 from spectrail.workflows.laboratory.integrating import (
     ReportedPeak,
-    measured,
     overlapping,
     peak_id,
     peaks_of,
@@ -25,6 +24,7 @@ from spectrail.workflows.laboratory.integrating import (
     trace_of,
 )
 from spectrail.workflows.laboratory.quantifying import follow_peaks
+from spectrail.workflows.laboratory.remeasuring import measured
 from spectrail.workflows.laboratory.revising import Revisions
 from spectrail.workflows.results import Result
 from spectrail.workflows.session import Session

@@ -1,7 +1,7 @@
 """Validating a model on an independent test set."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
 
@@ -38,7 +38,7 @@ from spectrail.workflows.models.storing import load_model
 from spectrail.workflows.monitoring.alarms import fire
 from spectrail.workflows.monitoring.independence import dependence
 from spectrail.workflows.prediction.predicting import estimate, outcome
-from spectrail.workflows.results import Recorded, standing_of
+from spectrail.workflows.results import Recorded, fields_of, standing_of
 from spectrail.workflows.session import Session
 
 MIN_SAMPLES = 3
@@ -274,7 +274,7 @@ def validation_result(workspace: Session, validation: Validation) -> ValidationR
         found.notes.append(f"{caution} Replay it before quoting them.")
     _, name, version = split_key(validation.model)
     return ValidationResult(
-        **{field.name: getattr(found, field.name) for field in fields(found)},
+        **fields_of(found),
         id=validation.id,
         iri=records.iri(validation.key),
         passed=validation.passed,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
 
@@ -17,7 +17,7 @@ from spectrail.messages import some
 from spectrail.workflows.declaring.operation import operation
 from spectrail.workflows.models.averaging import contributors, window_of
 from spectrail.workflows.models.storing import answering_stage
-from spectrail.workflows.results import Recorded, Results, standing_of
+from spectrail.workflows.results import Recorded, Results, fields_of, standing_of
 from spectrail.workflows.session import Session
 
 
@@ -284,8 +284,7 @@ class Cards:
             coefficients=None if locked.coefficients is None else locked.coefficients.tolist(),
             intercept=locked.intercept,
         )
-        shared = {field.name: getattr(summary, field.name) for field in fields(summary)}
-        return Card(arrays=arrays, **shared).attached_to(self._workspace)
+        return Card(arrays=arrays, **fields_of(summary)).attached_to(self._workspace)
 
     def _reconcile(self, prediction: Prediction) -> Reconciliation | None:
         found, residual = self.now.reconciled(prediction)
